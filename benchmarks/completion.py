@@ -18,9 +18,9 @@ import torch
 import typer
 from torch import Tensor
 
+from gcnpt_course.studies.completion import AttributedSource
+from gcnpt_course.studies.completion.gcn import train_pyg_gcn
 from gcnpt_lib.completion import complete_labels
-from gcnpt_lib.experiment.studies.completion import AttributedSource
-from gcnpt_lib.experiment.studies.completion.gcn import train_pyg_gcn
 from gcnpt_lib.graph import Graph
 
 with warnings.catch_warnings(action="ignore", category=FutureWarning):

@@ -13,10 +13,10 @@ import torch
 from torch import Tensor
 
 from benchmarks.measure import Benchmark, Row, Timing, create_row
+from gcnpt_course.studies.baselines import fit_embedding_classifiers, score_best
 from gcnpt_lib import data
 from gcnpt_lib.baselines import WalkSettings, node2vec
 from gcnpt_lib.data import Dataset
-from gcnpt_lib.experiment.studies.baselines import fit_embedding_classifiers, score_best
 
 METHODS = {"DeepWalk": WalkSettings(), "node2vec": WalkSettings(p=2.0, q=0.5)}
 PEER = "fastnode2vec, 1 negative"  # as we sample; its default of five is slower

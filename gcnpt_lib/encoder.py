@@ -12,8 +12,6 @@ from torch import Tensor, nn
 
 from gcnpt_lib.graph import Graph
 from gcnpt_lib.utils.checkpoint import WEIGHTS_DIRECTORY, load_checkpoint, save_checkpoint
-from gcnpt_lib.utils.dense import Linear
-from gcnpt_lib.utils.fused_layer import apply_fused_layer, can_fuse
 from gcnpt_lib.utils.runtime import Device, resolve_device
 from gcnpt_lib.utils.sparse import SparseMatrix
 
@@ -65,14 +63,11 @@ class GCNLayer(nn.Module):
         super().__init__()
         validate_choice("skip", skip, Skip)
         self.skip, self.norm_first = skip, norm_first
-        self.linear = Linear(width, width)
+        self.linear = nn.Linear(width, width)
         self.norm = nn.LayerNorm(width) if norm else nn.Identity()
-        self.is_fusable = norm and not norm_first and skip != "none"
 
     def forward(self, propagation: SparseMatrix, h: Tensor) -> Tensor:
         """[num_nodes, width] -> [rows, width]. `propagation` is P, or only its first rows."""
-        if self.is_fusable and can_fuse(h):  # on a GPU: the lines below, in fewer kernels
-            return apply_fused_layer(propagation, h, self.linear, self.norm, self.skip == "input")
         messages = propagation @ h  # [rows, width]
         out = self.linear(self.norm(messages) if self.norm_first else messages).relu_()
         if self.skip == "messages":

@@ -13,7 +13,7 @@ from gcnpt_lib.adapt.settings import ExtractionSettings
 from gcnpt_lib.data.dataset import Kind
 from gcnpt_lib.encoder import Encoder, GCNLayer
 from gcnpt_lib.graph import Graph
-from gcnpt_lib.utils.dense import Linear, dropout
+from gcnpt_lib.utils.dropout import dropout
 
 
 class FeatureExtraction(nn.Module):
@@ -30,7 +30,7 @@ class FeatureExtraction(nn.Module):
             for _ in encoder.layers
         )
         self.layer_logits = nn.Parameter(torch.zeros(encoder.settings.depth))
-        self.input_projection = Linear(encoder.settings.width, settings.width)
+        self.input_projection = nn.Linear(encoder.settings.width, settings.width)
         self.layers = nn.ModuleList(
             GCNLayer(settings.width, settings.skip) for _ in range(settings.depth)
         )

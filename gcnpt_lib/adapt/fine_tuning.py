@@ -12,7 +12,7 @@ from gcnpt_lib.adapt.settings import FineTuningSettings
 from gcnpt_lib.data.dataset import Kind
 from gcnpt_lib.encoder import Encoder
 from gcnpt_lib.graph import Graph
-from gcnpt_lib.utils.dense import dropout
+from gcnpt_lib.utils.dropout import dropout
 
 
 class FineTuning(nn.Module):

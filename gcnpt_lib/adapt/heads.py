@@ -5,7 +5,6 @@ from torch import Tensor, nn
 
 from gcnpt_lib.adapt.batch import Batch
 from gcnpt_lib.data.dataset import Kind
-from gcnpt_lib.utils.dense import Linear
 
 
 class NodeHead(nn.Module):
@@ -14,7 +13,7 @@ class NodeHead(nn.Module):
     def __init__(self, width: int, num_classes: int, hops: int = 0) -> None:
         super().__init__()
         self.hops = hops
-        self.output = Linear(width, num_classes)
+        self.output = nn.Linear(width, num_classes)
 
     def forward(self, h: Tensor, batch: Batch) -> Tensor:
         return batch.selection @ batch.graph.propagate(self.output(h), self.hops)
@@ -28,9 +27,9 @@ class LinkHead(nn.Module):
 
     def __init__(self, width: int, num_classes: int, rank: int = 16) -> None:
         super().__init__()
-        self.hidden = Linear(width, width)
-        self.bias = Linear(width, num_classes)
-        self.factors = Linear(width, rank)
+        self.hidden = nn.Linear(width, width)
+        self.bias = nn.Linear(width, num_classes)
+        self.factors = nn.Linear(width, rank)
         self.interaction = nn.Parameter(torch.randn(num_classes, rank) / rank)
 
     def forward(self, h: Tensor, batch: Batch) -> Tensor:
@@ -46,7 +45,7 @@ class GraphHead(nn.Module):
 
     def __init__(self, width: int, num_classes: int) -> None:
         super().__init__()
-        self.output = Linear(width, num_classes)
+        self.output = nn.Linear(width, num_classes)
 
     def forward(self, h: Tensor, batch: Batch) -> Tensor:
         pooling = batch.selection.transpose()  # [num_graphs, num_nodes]

@@ -3,10 +3,10 @@
 from typing import Literal, Self
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from gcnpt_lib.encoder import validate_choice
-from gcnpt_lib.utils.dense import linear
 
 Normalization = Literal["none", "standardise", "whiten"]
 
@@ -52,4 +52,4 @@ class FeatureNormalizer(nn.Module):
 
     def forward(self, h: Tensor) -> Tensor:
         """[num_nodes, width] -> [num_nodes, width]."""
-        return h if self.method == "none" else linear(h, self.matrix, self.shift)
+        return h if self.method == "none" else F.linear(h, self.matrix, self.shift)

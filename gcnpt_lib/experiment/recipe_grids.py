@@ -1,11 +1,10 @@
 """The pre-training recipes that the search compares."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from gcnpt_lib.experiment.profiles import Recipe
 from gcnpt_lib.pretext import TASKS, ClusterDetection, PretextBatch
-from gcnpt_lib.utils.dense import Linear
 
 TRIAL_STEPS = 500
 TRIAL_GRAPHS = 24
@@ -16,7 +15,7 @@ class BilinearClusterDetection(ClusterDetection):
 
     def __init__(self, width: int) -> None:
         super().__init__(width)
-        self.bilinear = Linear(width, width, bias=False)
+        self.bilinear = nn.Linear(width, width, bias=False)
 
     def compute_logits(self, h: Tensor, batch: PretextBatch) -> Tensor:
         pooled = self.bilinear(self.pool_clusters(h, batch.cluster, batch.num_clusters))

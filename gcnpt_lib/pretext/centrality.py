@@ -5,7 +5,6 @@ from torch import Tensor, nn
 
 from gcnpt_lib.pretext.corpus import CENTRALITIES, PretextBatch
 from gcnpt_lib.pretext.task import Encode, Outcome, PretextTask, compute_binary_loss
-from gcnpt_lib.utils.dense import Linear
 from gcnpt_lib.utils.sparse import gather_rows
 
 
@@ -31,7 +30,7 @@ class CentralityRanking(PretextTask):
         super().__init__()
         self.pairs_per_node = pairs_per_node
         self.decoders = nn.ModuleList(
-            nn.Sequential(Linear(width, 32), nn.ReLU(), Linear(32, 1, bias=False))
+            nn.Sequential(nn.Linear(width, 32), nn.ReLU(), nn.Linear(32, 1, bias=False))
             for _ in CENTRALITIES
         )
 

@@ -6,7 +6,6 @@ from torch import Tensor, nn
 
 from gcnpt_lib.pretext.corpus import PretextBatch
 from gcnpt_lib.pretext.task import Encode, Outcome, PretextTask
-from gcnpt_lib.utils.dense import Linear, linear
 
 
 class ClusterDetection(PretextTask):
@@ -18,7 +17,7 @@ class ClusterDetection(PretextTask):
 
     def __init__(self, width: int, initial_scale: float = 10.0) -> None:
         super().__init__()
-        self.attention = Linear(width, 1, bias=False)
+        self.attention = nn.Linear(width, 1, bias=False)
         self.log_scale = nn.Parameter(torch.tensor(initial_scale).log())
 
     def pool_clusters(self, h: Tensor, cluster: Tensor, num_clusters: int) -> Tensor:
@@ -30,7 +29,7 @@ class ClusterDetection(PretextTask):
     def compute_logits(self, h: Tensor, batch: PretextBatch) -> Tensor:
         """[num_nodes, num_clusters] logits, with -inf for the clusters of other graphs."""
         pooled = self.pool_clusters(h, batch.cluster, batch.num_clusters)
-        logits = linear(F.normalize(h), self.log_scale.exp() * F.normalize(pooled))
+        logits = F.linear(F.normalize(h), self.log_scale.exp() * F.normalize(pooled))
         return logits.masked_fill(~_compute_same_graph_mask(batch), -torch.inf)
 
     def forward(self, encode: Encode, batch: PretextBatch) -> Outcome:

@@ -8,7 +8,6 @@ from torch import Tensor, nn
 from gcnpt_lib.graph import Graph
 from gcnpt_lib.pretext.corpus import PretextBatch
 from gcnpt_lib.pretext.task import Encode, Outcome, PretextTask, compute_binary_loss
-from gcnpt_lib.utils.dense import Linear
 from gcnpt_lib.utils.sparse import gather_rows
 
 
@@ -55,10 +54,10 @@ class NeuralTensorNetwork(nn.Module):
 
     def __init__(self, width: int, slices: int = 4) -> None:
         super().__init__()
-        self.bilinear = Linear(width, slices * width, bias=False)  # the k matrices W, stacked
-        self.linear_a = Linear(width, slices)  # V's left half, and c
-        self.linear_b = Linear(width, slices, bias=False)
-        self.output = Linear(slices, 1)
+        self.bilinear = nn.Linear(width, slices * width, bias=False)  # the k matrices W, stacked
+        self.linear_a = nn.Linear(width, slices)  # V's left half, and c
+        self.linear_b = nn.Linear(width, slices, bias=False)
+        self.output = nn.Linear(slices, 1)
         self.scale = 2 / width  # after layer normalization, a . b is about width times a cosine
         with torch.no_grad():
             self.bilinear.weight.copy_(torch.eye(width).repeat(slices, 1))

@@ -1,4 +1,4 @@
-"""Sparse and dense kernels, checkpoints, devices and seeds."""
+"""Kernels, optimizers, checkpoints, devices and seeds."""
 
 from typing import TYPE_CHECKING
 
@@ -7,13 +7,11 @@ from gcnpt_lib.utils.lazy import export_lazily
 
 if TYPE_CHECKING:
     from gcnpt_lib.utils.checkpoint import compute_weights_hash
-    from gcnpt_lib.utils.dense import Linear
     from gcnpt_lib.utils.runtime import Device, resolve_device, use_seed
     from gcnpt_lib.utils.sparse import SparseMatrix
 
 __all__ = [
     "Device",
-    "Linear",
     "SparseMatrix",
     "atomic_write",
     "compute_weights_hash",
@@ -24,7 +22,6 @@ __getattr__ = export_lazily(
     __name__,
     {
         "checkpoint": ["compute_weights_hash"],
-        "dense": ["Linear"],
         "runtime": ["Device", "resolve_device", "use_seed"],
         "sparse": ["SparseMatrix"],
     },

@@ -3,10 +3,10 @@ import pytest
 import torch
 import torch.nn.functional as F
 
+from gcnpt_course.studies.baselines import fit_embedding_classifiers, score_best
 from gcnpt_lib import Graph, data
 from gcnpt_lib.baselines import WalkSettings, node2vec
 from gcnpt_lib.baselines.skip_gram import ContextSampler, compute_negative_gradient
-from gcnpt_lib.experiment.studies.baselines import fit_embedding_classifiers, score_best
 from gcnpt_lib.utils.runtime import use_seed
 
 KARATE = Graph.from_networkx(nx.karate_club_graph())

@@ -10,14 +10,14 @@ from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 from torch.testing import assert_close
 
-from gcnpt_lib import Graph
-from gcnpt_lib.completion import complete_labels
-from gcnpt_lib.experiment.studies.completion import (
+from gcnpt_course.studies.completion import (
     KINDS,
     compute_calibration_error,
     compute_confidence_bins,
     sample_task,
 )
+from gcnpt_lib import Graph
+from gcnpt_lib.completion import complete_labels
 
 UNSEEN_SEED = 100_000  # the shipped model was trained on seeds far below this
 

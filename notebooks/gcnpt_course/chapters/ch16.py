@@ -15,9 +15,9 @@ from gcnpt_course.chapters.ch15 import draw_intervals
 from gcnpt_course.claims import get_display_name
 from gcnpt_course.exercise import Answer, assert_matches, check
 from gcnpt_course.plots import plot_matrix
+from gcnpt_course.studies.grids import AIRPORTS
 from gcnpt_course.style import BLUE, GREEN, GREY, INK, ORANGE, SKY, as_array, create_panels
 from gcnpt_lib.experiment import DISPLAY_NAMES, compute_confidence_interval, tables
-from gcnpt_lib.experiment.studies.grids import AIRPORTS
 
 ENCODER_NAMES = {"none": "Random", "all": "Pre-trained"}
 ENCODER_COLORS = {"none": GREY, "all": BLUE}

@@ -11,9 +11,9 @@ from torch import Tensor
 
 from gcnpt_course.exercise import Answer, assert_matches, check
 from gcnpt_course.plots import plot_bars, plot_points
+from gcnpt_course.studies.alignment import diffuse_features, solve_procrustes
 from gcnpt_course.style import BLUE, GREY, INK, ORANGE, create_panels
 from gcnpt_lib.experiment import DISPLAY_NAMES
-from gcnpt_lib.experiment.studies.alignment import diffuse_features, solve_procrustes
 from gcnpt_lib.graph import Graph
 from gcnpt_lib.utils import use_seed
 

@@ -13,9 +13,9 @@ from torch import Tensor
 
 from gcnpt_course.drawing import compute_layout, draw_graph
 from gcnpt_course.exercise import Answer, assert_matches, check
+from gcnpt_course.studies.completion import HELD_OUT_GRAPHS, Task
 from gcnpt_course.style import GREY, create_panels, group_style
 from gcnpt_lib.experiment import DISPLAY_NAMES
-from gcnpt_lib.experiment.studies.completion import HELD_OUT_GRAPHS, Task
 from gcnpt_lib.graph import Graph
 
 STRUCTURE_METHODS = {

@@ -11,8 +11,8 @@ from torch import Tensor
 
 from gcnpt_course import BLUE, GREY, INK, ORANGE, create_panels, draw_graph, plot_matrix
 from gcnpt_course.exercise import Answer, assert_matches, check
+from gcnpt_course.studies.self_supervised import PUBLISHED_ACCURACY
 from gcnpt_lib.experiment import DISPLAY_NAMES
-from gcnpt_lib.experiment.studies.self_supervised import PUBLISHED_ACCURACY
 from gcnpt_lib.graph import Graph
 from gcnpt_lib.utils import use_seed
 
