@@ -15,7 +15,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from gcnpt_lib.io import check_limit, read_edge_list, read_features, read_labels
+from gcnpt_lib.io import (
+    check_limit,
+    encode_table,
+    find_categories,
+    read_edge_list,
+    read_features,
+    read_labels,
+    resolve_features,
+)
 from gcnpt_lib.io.ids import argsort_ids, create_index, format_sample_values
 
 if TYPE_CHECKING:
@@ -128,8 +136,12 @@ def classify(
     nodes, classes = numbered.ids.get_indexer(known.index), create_index(known.unique().tolist())
     sample = format_sample_values(classes, 10)
     log.info(f"labels: {len(known):,} nodes in {len(classes):,} classes: {sample}")
-    if (features := _resolve_features(features, graph)) is not None:
+    if features is None and hasattr(graph, "propagate"):  # a Graph has x only on request
+        features = getattr(graph, "x", None)
+    if (features := resolve_features(features, graph)) is not None:
         features = read_features(features, edges, numbered.ids, known, **layout)
+    if isinstance(features, pd.DataFrame):
+        features = encode_table(features, find_categories(features))
 
     from gcnpt_lib.completion import complete_labels
 
@@ -150,18 +162,6 @@ def classify(
     predictions.attrs = {"accuracy": result.accuracy, "majority_accuracy": result.majority_accuracy}
     _log_summary(result)
     return predictions
-
-
-def _resolve_features(features: Any, graph: Any) -> Any:
-    """Replace "x" with the features of a PyG `Data`, and warn if it has unused ones."""
-    x = getattr(graph, "x", None) if hasattr(graph, "edge_index") else None
-    if isinstance(features, str) and features == "x":
-        if x is None:
-            raise ValueError("features='x' needs a PyG Data that has node features x")
-        return x
-    if features is None and x is not None:
-        log.warning("graph: its node features are not used; to use them, pass features='x'")
-    return features
 
 
 def _log_summary(result: Completion) -> None:

@@ -3,7 +3,7 @@
 Nothing here imports torch before it builds a `Graph`, so invalid input is refused quickly.
 """
 
-from gcnpt_lib.io.features import read_features
+from gcnpt_lib.io.features import encode_table, find_categories, read_features, resolve_features
 from gcnpt_lib.io.graphs import EdgeList, read_edge_list, read_graph
 from gcnpt_lib.io.labels import read_labels
 from gcnpt_lib.io.limits import LIMITS, check_limit
@@ -14,9 +14,12 @@ __all__ = [
     "EdgeList",
     "check_limit",
     "check_output",
+    "encode_table",
+    "find_categories",
     "read_edge_list",
     "read_features",
     "read_graph",
     "read_labels",
+    "resolve_features",
     "write_output",
 ]

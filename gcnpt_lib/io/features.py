@@ -31,7 +31,13 @@ MAX_COMPONENTS = 256  # the width to which label completion reduces the features
 
 
 def read_features(
-    data: Any, graph: EdgeList, ids: pd.Index, known: pd.Series, **layout: Any
+    data: Any,
+    graph: EdgeList,
+    ids: pd.Index,
+    known: pd.Series | None = None,
+    *,
+    categories: dict[str, list[str] | None] | None = None,
+    **layout: Any,
 ) -> Any:
     """Read node features, and one-hot encode the categorical ones.
 
@@ -51,6 +57,7 @@ def read_features(
         TypeError: `data` has an unsupported type.
         ValueError: The rows cannot be matched to nodes, or the values are invalid or past a limit.
     """
+    known = pd.Series([], ids[:0], object) if known is None else known
     is_file, row_ids, id_name = isinstance(data, str | PathLike), None, ""
     origin = str(data) if is_file else "features"
     if is_file and get_extension(Path(data)) in (".npz", ".npy"):
@@ -66,12 +73,13 @@ def read_features(
 
     row_count = (data.frame if isinstance(data, Table) else data).shape[0]
     if row_ids is None:
-        row_ids = _get_row_ids(graph, row_count, origin)
+        row_ids = get_row_ids(graph, row_count, origin)
     else:
         graph.find_nodes(row_ids, id_name, origin)  # refuses ids that belong to an attribute
     rows = _match_rows(row_ids, ids, id_name, origin)  # [nodes]: -1 where a node has no row
     if isinstance(data, Table):
-        matrix = _encode_table(data, key or 0, rows, known.set_axis(ids.get_indexer(known.index)))
+        known = known.set_axis(ids.get_indexer(known.index))
+        matrix = _parse_table(data, key or 0, rows, known, categories).set_axis(ids)
     elif hasattr(data, "tocsr"):  # a sparse matrix has no room for NaN rows, so they are zero
         matrix = data[rows].multiply((rows >= 0)[:, None]).tocsr()
     else:
@@ -134,7 +142,7 @@ def _find_key_column(table: Table, ids: pd.Index, has_range_index: bool) -> int 
     return None if is_default or match_ids(create_index(first.tolist()), ids).min() < 0 else 0
 
 
-def _get_row_ids(graph: EdgeList, row_count: int, origin: str) -> pd.Index:
+def get_row_ids(graph: EdgeList, row_count: int, origin: str) -> pd.Index:
     """Get the id of each row of a matrix that has none, if only one order is plausible."""
     numbers = pd.to_numeric(convert_to_text(graph.ids), errors="coerce")
     is_integer, size = numbers.dtype.kind == "i", len(numbers)
@@ -176,9 +184,20 @@ def _match_rows(row_ids: pd.Index, ids: pd.Index, id_name: str, origin: str) -> 
     return rows
 
 
-def _encode_table(table: Table, key: int, rows: np.ndarray, known: pd.Series) -> np.ndarray:
+def _parse_table(
+    table: Table, key: int, rows: np.ndarray, known: pd.Series, categories: dict | None
+) -> pd.DataFrame:
     """Encode the `rows` of every column but `key`. `known` is indexed by node index."""
-    blocks, excluded, width = [], [], 0
+    blocks, excluded = {}, []
+    for name, kept in (categories or {}).items():
+        if name not in table.names:
+            raise ValueError(f"{table.origin} has no column {name!r}, which the model needs")
+        i = table.names.index(name)
+        values = _parse_column(table, i) if kept is None else table.get_column(i).to_numpy(object)
+        values = pd.api.extensions.take(values, rows, allow_fill=True)
+        blocks[name] = values.astype(float) if kept is None else pd.Categorical(values)
+    if categories is not None:
+        return pd.DataFrame(blocks)
     labels = np.array([*map(str, known)], object)
     label_numbers = _parse_numbers(pd.Series(labels, dtype=object)).to_numpy(float)
     for i, name in enumerate(table.names):
@@ -196,15 +215,13 @@ def _encode_table(table: Table, key: int, rows: np.ndarray, known: pd.Series) ->
         elif _is_identifier(name, values):
             excluded.append(f"{name!r} (identifiers or free text)")
         else:
-            blocks.append(values[:, None] if is_numeric else _encode_one_hot(values))
-            width += blocks[-1].shape[1]
-            check_limit("feature values", len(rows) * width, table.origin)
+            blocks[name] = values if is_numeric else pd.Categorical(values)
     summary = f"excluded columns ({len(excluded):,}): {', '.join(excluded[:10])}"
     if not blocks:
         raise ValueError(f"{table.origin} has no usable feature column; {summary}")
     if excluded:
         log.warning(f"{table.origin}: {summary}")
-    return np.hstack(blocks, dtype=np.float32)
+    return pd.DataFrame(blocks)
 
 
 def _is_placeholder(unlabelled: np.ndarray, labelled: np.ndarray) -> bool:
@@ -248,19 +265,47 @@ def _parse_column(table: Table, index: int) -> np.ndarray:
 
 
 def _parse_numbers(text: pd.Series) -> pd.Series:
-    """Parse numbers, or ISO dates as seconds from the earliest. Other text becomes NaN."""
+    """Parse numbers, or ISO dates as seconds from 1970. Other text becomes NaN."""
     if text.str.match(r"\d{4}-\d\d-\d\d").any():
         dates = pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce")
-        return (dates - dates.min()).dt.total_seconds()
+        return (dates - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
     # "1,5" has a decimal comma. "1,500" may have a thousands separator, so alone it proves nothing.
     if text.str.fullmatch(r"-?(0,\d+|\d+,(\d\d?|\d{4,}))").any():
         text = text.str.replace(",", ".")
     return pd.to_numeric(text.replace({"False": "0", "True": "1"}), errors="coerce")
 
 
-def _encode_one_hot(values: np.ndarray) -> np.ndarray:
-    """Encode the most frequent repeated categories as [nodes, categories], NaN where missing."""
-    codes, _ = pd.factorize(values, sort=True)
-    counts = np.bincount(codes[codes >= 0])
-    frequent = np.argsort(-counts, kind="stable")[: min((counts > 1).sum(), MAX_CATEGORIES)]
-    return np.where(codes[:, None] < 0, np.float32("nan"), codes[:, None] == frequent)
+def find_categories(frame: pd.DataFrame) -> dict[str, list[str] | None]:
+    """Map each column to its most frequent repeated categories, or to None if it is numeric."""
+    categories: dict[str, list[str] | None] = dict.fromkeys(frame)
+    for name, column in frame.select_dtypes("category").items():
+        counts = column.value_counts(sort=False).sort_values(ascending=False, kind="stable")
+        categories[name] = counts.index[counts > 1][:MAX_CATEGORIES].tolist()
+    return categories
+
+
+def encode_table(frame: pd.DataFrame, categories: dict[str, list[str] | None]) -> np.ndarray:
+    """One-hot encode `frame` as float64. A missing value is NaN, and an unseen category zeros."""
+    width = sum(1 if kept is None else len(kept) for kept in categories.values())
+    check_limit("feature values", len(frame) * width, "the feature table")
+    blocks = []
+    for name, kept in categories.items():
+        column = frame[name]
+        if kept is None:
+            blocks.append(column.to_numpy(float)[:, None])
+        else:
+            is_category = pd.Index(kept).get_indexer(column)[:, None] == np.arange(len(kept))
+            blocks.append(np.where(column.isna().to_numpy()[:, None], np.nan, is_category))
+    return np.hstack(blocks)
+
+
+def resolve_features(features: Any, data: Any) -> Any:
+    """Replace "x" with the `x` of `data`, a PyG `Data` or `Graph`, and warn if it goes unused."""
+    x = getattr(data, "x", None) if hasattr(data, "num_nodes") else None
+    if isinstance(features, str) and features == "x":
+        if x is None:
+            raise ValueError("features='x' needs a PyG Data or a Graph that has node features x")
+        return x
+    if features is None and x is not None:
+        log.warning("graph: its node features are not used; to use them, pass features='x'")
+    return features

@@ -158,7 +158,7 @@ def read_edge_list(
     elif hasattr(data, "is_multigraph"):
         edges, weights = _convert_networkx(data, origin, is_file=bool(path))
         is_directed = data.is_directed()
-    elif getattr(data, "edge_index", None) is not None:
+    elif hasattr(data, "num_nodes"):
         edges, weights = _convert_edge_index(data)
     else:
         raise TypeError(
@@ -241,15 +241,15 @@ def _summarize_attributes(attributes: dict) -> int:
 
 def _convert_edge_index(data: Any) -> tuple[EdgeList, np.ndarray | None]:
     """Convert a `Graph` or a PyG `Data`."""
-    from gcnpt_lib.graph import Graph
+    from gcnpt_lib.graph import Graph, get_pyg_edges
 
-    ids = (data if isinstance(data, Graph) else Graph.from_pyg(data)).ids  # validates the indices
-    edge_index, weights = data.edge_index.cpu().long().numpy(), None
-    if getattr(data, "edge_weight", None) is not None:
-        weights = data.edge_weight.detach().cpu().float().numpy().reshape(-1)
-    elif getattr(data, "edge_attr", None) is not None:
-        weights = np.full(edge_index.shape[1], 2)
-    return EdgeList(edge_index, create_index(ids)), weights
+    if isinstance(data, Graph):
+        return EdgeList(data.edge_index.cpu().numpy(), create_index(data.ids)), None
+    edge_index, weights = get_pyg_edges(data)
+    ids = Graph.from_edge_index(edge_index, data.num_nodes).ids  # validates the indices
+    if weights is not None:
+        weights = weights.detach().cpu().float().numpy().reshape(-1)
+    return EdgeList(edge_index.cpu().long().numpy(), create_index(ids)), weights
 
 
 def _set_ids(edges: EdgeList, name: str, is_file: bool) -> EdgeList:
