@@ -35,8 +35,8 @@ class AddPretrainedEncoding(BaseTransform):
         )
 
     def forward(self, data: Data) -> Data:
-        vectors = compute_embeddings(self.encoder, Graph.from_pyg(data), self.layer)
-        vectors = vectors.to(data.edge_index.device)
+        graph = Graph.from_pyg(data, self.encoder.has_features)
+        vectors = compute_embeddings(self.encoder, graph, self.layer).to(graph.device)
         if self.attr_name is not None:
             data[self.attr_name] = vectors
         elif data.x is None:

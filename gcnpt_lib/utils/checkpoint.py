@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from gcnpt_lib.utils.files import atomic_write
 from gcnpt_lib.utils.runtime import use_seed
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # adds settings for features and regression; each has a default for version 1
 WEIGHTS_DIRECTORY = Path(__file__).parents[1] / "weights"
 
 

@@ -7,6 +7,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from gcnpt_lib.utils.acceleration import is_accelerated
+
 
 class CapturedFunction:
     """`function(batch)`, recorded once for each `batch` object and replayed on later calls.
@@ -14,17 +16,16 @@ class CapturedFunction:
     On a small graph a GPU finishes a kernel before Python has launched the next, so replaying is
     several times faster. A replay reads and writes the same memory as the recording: `function`
     must update its state in place, must not synchronize with the host, and its result is valid
-    only until the next call. Unless `device` is a CUDA device, this is a plain call.
+    only until the next call. On a CPU, or with acceleration off, this is a plain call.
     """
 
     def __init__(self, function: Callable[[Any], Tensor], device: torch.device | None) -> None:
         self.function, self.device = function, device
-        self.enabled = device is not None and device.type == "cuda"
+        self.enabled = device is not None and device.type == "cuda" and is_accelerated()
         self.warmed_up: set[Any] = set()
         self.recordings: dict[Any, tuple[torch.cuda.CUDAGraph, Tensor]] = {}
         if self.enabled:  # recordings never run at the same time, so they share one memory pool
             self.stream, self.pool = torch.cuda.Stream(device), torch.cuda.graph_pool_handle()
-            torch.cuda.empty_cache()  # earlier pools cannot be released while recording
 
     def __call__(self, batch: Any) -> Tensor:
         if not self.enabled:
@@ -47,6 +48,9 @@ class CapturedFunction:
             return self.function(batch)
 
     def _record(self, batch: Any) -> Tensor:
+        if not self.recordings:
+            # A recording can neither use nor release the cache of the warm-up and of earlier pools.
+            torch.cuda.empty_cache()
         recording = torch.cuda.CUDAGraph()
         recording.capture_begin(self.pool)
         try:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any
@@ -10,7 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from gcnpt_lib.utils.autograd import cache_signature
+from gcnpt_lib.utils.acceleration import is_accelerated
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,10 +71,7 @@ class SparseMatrix:
 
     def select_rows(self, index: Tensor) -> SparseMatrix:
         """Return the matrix whose row `i` is row `index[i]` of this one."""
-        lengths = self.row_start.diff()[index]
-        starts = F.pad(lengths.cumsum(0), (1, 0))
-        shift = (self.row_start[index] - starts[:-1]).repeat_interleave(lengths)
-        entries = shift + torch.arange(len(shift), device=shift.device)
+        entries, starts = find_row_entries(self.row_start, index)
         return SparseMatrix(starts, self.columns[entries], self.values[entries], self.num_columns)
 
     def reindex_columns(self, new_index: Tensor, num_columns: int) -> SparseMatrix:
@@ -89,6 +87,14 @@ class SparseMatrix:
 def compute_row_starts(sorted_rows: Tensor, num_rows: int) -> Tensor:
     """[num_rows + 1]: the offset of each row in a list of entries that is sorted by row."""
     return torch.searchsorted(sorted_rows, torch.arange(num_rows + 1, device=sorted_rows.device))
+
+
+def find_row_entries(row_start: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the entries of `rows` of a CSR matrix, and each row's offset among those entries."""
+    lengths = row_start[rows + 1] - row_start[rows]
+    starts = F.pad(lengths.cumsum(0), (1, 0))
+    shift = (row_start[rows] - starts[:-1]).repeat_interleave(lengths)
+    return shift + torch.arange(len(shift), device=shift.device), starts
 
 
 def gather_rows(h: Tensor, index: Tensor) -> Tensor:
@@ -110,7 +116,8 @@ def has_triton(device: torch.device) -> bool:
 
 def multiply_constant(matrix: SparseMatrix, dense: Tensor) -> Tensor:
     """Compute `matrix @ dense` outside autograd."""
-    if dense.is_cuda and dense.dtype != torch.float64 and has_triton(dense.device):
+    is_supported = dense.is_cuda and dense.dtype != torch.float64
+    if is_supported and is_accelerated() and has_triton(dense.device):
         from gcnpt_lib.utils.sparse_triton import multiply_csr
 
         return multiply_csr(matrix.row_start, matrix.columns, matrix.values, dense)
@@ -131,7 +138,6 @@ class _SparseProduct(torch.autograd.Function):
     """The gradient of `M @ h` is the same product with the transpose of M."""
 
     @staticmethod
-    @cache_signature
     def forward(matrix: SparseMatrix, dense: Tensor) -> Tensor:
         return multiply_constant(matrix, dense)
 
@@ -147,3 +153,7 @@ class _SparseProduct(torch.autograd.Function):
     def vmap(info: Any, in_dims: Any, matrix: SparseMatrix, dense: Tensor) -> tuple[Tensor, int]:
         """Stacked models share the matrix, so one product serves them all."""
         return matrix @ dense.movedim(in_dims[1], 0), 0
+
+
+# `apply` inspects `forward` on each call, which takes as long as a small kernel.
+_SparseProduct.forward.__signature__ = inspect.signature(_SparseProduct.forward)  # type: ignore[attr-defined]
