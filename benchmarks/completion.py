@@ -18,8 +18,8 @@ import torch
 import typer
 from torch import Tensor
 
+from gcnpt_course.studies.baselines.gcn import GcnSettings, train_gcn
 from gcnpt_course.studies.completion import AttributedSource
-from gcnpt_course.studies.completion.gcn import train_pyg_gcn
 from gcnpt_lib.completion import complete_labels
 from gcnpt_lib.graph import Graph
 
@@ -27,6 +27,7 @@ with warnings.catch_warnings(action="ignore", category=FutureWarning):
     from torch_geometric.nn.models import LabelPropagation
 
 SCALING_SIZES = (100_000, 1_000_000)
+PEER_SETTINGS = GcnSettings(sparse_features=False, early_stopping_epochs=None)
 
 
 def measure_completion(quick: bool) -> list[dict[str, Any]]:
@@ -78,7 +79,7 @@ def measure_completion(quick: bool) -> list[dict[str, Any]]:
             "Label completion with features",
             "PyG GCN",
             measure(lambda: complete(x), 5),
-            measure(lambda: train_pyg_gcn(dataset, dense), 1),
+            measure(lambda: train_gcn(dataset, dense, PEER_SETTINGS), 1),
             "10% of the labels; the peer trains two layers for 200 epochs, with no validation",
         ),
     ]

@@ -5,10 +5,13 @@ from gcnpt_lib.data.dataset import Dataset, Examples
 from gcnpt_lib.data.download import DataError
 from gcnpt_lib.data.fingerprint import content_hash
 from gcnpt_lib.data.registry import (
+    FEATURE_NAMES,
     KINDS,
     NAMES,
     folds,
     load,
+    load_random_split,
+    load_sparse_features,
     node_features,
     node_labels,
     with_labels_per_class,
@@ -16,6 +19,7 @@ from gcnpt_lib.data.registry import (
 from gcnpt_lib.data.synthetic import generate_citation_graph
 
 __all__ = [
+    "FEATURE_NAMES",
     "KINDS",
     "NAMES",
     "DataError",
@@ -26,6 +30,8 @@ __all__ = [
     "folds",
     "generate_citation_graph",
     "load",
+    "load_random_split",
+    "load_sparse_features",
     "node_features",
     "node_labels",
     "with_labels_per_class",

@@ -27,6 +27,9 @@ def data_home() -> Path:
 def load_cached_arrays(source: Source) -> Arrays:
     """Return the arrays of `source`, from the cache unless a raw file's hash has changed."""
     directory = data_home() / source.directory
+    if source.is_array_file:
+        download.download_missing_files(source, directory)
+        return download.read_verified_arrays(source, directory)
     cache_path = directory.with_name(CACHE_FILE)
     with suppress(OSError, *download.PARSE_ERRORS), cache_path.open("rb") as file:
         arrays = dict(np.load(file))

@@ -3,7 +3,6 @@
 import hashlib
 import shutil
 import zlib
-from collections.abc import Iterable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from zipfile import BadZipFile
@@ -39,10 +38,11 @@ def download_missing_files(source: Source, directory: Path) -> None:
                 members = pooch.retrieve(source.url, None, archive.name, staging, pooch.Unzip())
                 for member in map(Path, members):
                     member.replace(Path(staging, member.name))
-                _parse_files(source, Path(staging))  # the archive has no known hash
             else:
                 for name in missing:
                     pooch.retrieve(source.get_url(name), source.files[name], name, staging)
+            if source.is_archive or source.is_array_file:  # pooch had no hash to check
+                _parse_files(source, Path(staging))
             for name in missing:
                 Path(staging, name).replace(directory / name)
     except (OSError, ImportError, *PARSE_ERRORS) as error:
@@ -87,16 +87,19 @@ def _find_hash_mismatches(source: Source, directory: Path) -> list[str]:
 
 
 def _compute_counts(arrays: Arrays) -> Counts:
-    graph_of_node, labels = arrays["graph_of_node"], arrays["labels"]
+    labels = arrays["labels"]
+    graph_of_node = arrays.get("graph_of_node", np.zeros(len(labels)))
     return Counts(
         graphs=int(np.count_nonzero(np.diff(graph_of_node))) + 1,
         nodes=len(graph_of_node),
         edges=Graph.from_edge_index(arrays["edges"], len(graph_of_node)).num_edges,
         labels=labels.size,
         classes=len(np.unique(labels[labels != UNKNOWN])),
+        features=int(arrays["feature_shape"][1]) if "feature_shape" in arrays else 0,
     )
 
 
-def _format_download_instructions(source: Source, directory: Path, names: Iterable[str]) -> str:
+def _format_download_instructions(source: Source, directory: Path, names: list[str]) -> str:
     urls = dict.fromkeys(map(source.get_url, names))
-    return "\n  ".join([f"To download manually, save the following in {directory}:", *urls])
+    destination = f"as {directory.joinpath(*names)}" if source.is_array_file else f"in {directory}"
+    return "\n  ".join([f"To download manually, save the following {destination}:", *urls])

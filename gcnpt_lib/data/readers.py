@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.sparse import coo_array, csr_array
 
 Arrays = dict[str, np.ndarray]
 
@@ -25,19 +26,19 @@ def read_planetoid(directory: Path, name: str) -> Arrays:
         with warnings.catch_warnings(action="ignore"):  # they name modules that have since moved
             return pickle.loads((directory / f"ind.{name}.{part}").read_bytes(), encoding="latin1")
 
-    neighbours = unpickle("graph")
+    neighbors = unpickle("graph")
     # Row i of `allx` and `ally` is node i, and row i of `tx` and `ty` is node test[i].
     # Fifteen of CiteSeer's nodes are in neither.
     test = np.loadtxt(directory / f"ind.{name}.test.index", dtype=np.int64)
     one_hot = np.concatenate([unpickle("ally"), unpickle("ty")])
     node_of_row = np.concatenate([np.arange(len(one_hot) - len(test)), test])
-    labels = np.full(len(neighbours), UNKNOWN)
+    labels = np.full(len(neighbors), UNKNOWN)
     labels[node_of_row] = one_hot.argmax(axis=1)
     features = np.concatenate([unpickle("allx").toarray(), unpickle("tx").toarray()])
     rows, columns = features.nonzero()
     num_train = len(unpickle("y"))
     return {
-        "edges": np.array([(u, v) for u, row in neighbours.items() for v in row]).T,
+        "edges": np.array([(u, v) for u, row in neighbors.items() for v in row]).T,
         "labels": labels,
         "train": np.arange(num_train),
         "val": np.arange(num_train, num_train + 500),
@@ -96,4 +97,29 @@ def read_tu(directory: Path, name: str) -> Arrays:
         "edges": read_table("A").T - 1,
         "labels": np.unique(read_table("graph_labels"), return_inverse=True)[1],
         "graph_of_node": read_table("graph_indicator") - 1,
+    }
+
+
+def read_attributed(directory: Path, name: str) -> Arrays:
+    """Read a graph with node features from `name`.npz, in any of three layouts."""
+    with (directory / f"{name}.npz").open("rb") as file:
+        arrays = dict(np.load(file))
+
+    def read_matrix(prefix: str) -> csr_array:
+        parts = tuple(arrays[prefix + part] for part in ("data", "indices", "indptr"))
+        return csr_array(parts, tuple(arrays[f"{prefix}shape"]))
+
+    if "node_features" in arrays:  # Platonov et al.
+        edges, x, labels = arrays["edges"].T, arrays["node_features"], arrays["node_labels"]
+    elif "attr_data" in arrays:  # Shchur et al., with the features binarized as PyG does
+        edges, x, labels = read_matrix("adj_").nonzero(), read_matrix("attr_") > 0, arrays["labels"]
+    else:  # a converted copy, with the features in CSR form
+        edges, x, labels = arrays["edges"].T, read_matrix(""), arrays["labels"]
+    entries = coo_array(x)
+    return {
+        "edges": np.array(edges, np.int64),
+        "labels": labels.astype(np.int64),
+        "feature_shape": np.array(entries.shape),
+        "feature_index": np.stack([entries.row, entries.col]),
+        "feature_values": entries.data.astype(np.float32),
     }

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 import torch
+from scipy.sparse import csr_array
 from torch import Tensor
 
 from gcnpt_lib.data import assemble
@@ -12,13 +13,14 @@ from gcnpt_lib.data.assemble import Split
 from gcnpt_lib.data.cache import load_cached_arrays
 from gcnpt_lib.data.dataset import Dataset, Kind
 from gcnpt_lib.data.readers import UNKNOWN, Arrays
-from gcnpt_lib.data.sources import SOURCES
-from gcnpt_lib.data.synthetic import BUILT_IN
+from gcnpt_lib.data.sources import ATTRIBUTED, SOURCES
+from gcnpt_lib.data.synthetic import BUILT_IN, generate_word_features
 from gcnpt_lib.graph import Graph
 
 KINDS: dict[str, Kind] = {name: source.kind for name, source in SOURCES.items()}
 KINDS |= {name: kind for name, (kind, _) in BUILT_IN.items()}
 NAMES = tuple(KINDS)
+FEATURE_NAMES = ("cora", "citeseer", "pubmed", *ATTRIBUTED, "demo-nodes")
 
 
 def load(name: str, seed: int = 0) -> Dataset:
@@ -26,8 +28,8 @@ def load(name: str, seed: int = 0) -> Dataset:
 
     Args:
         name: One of `NAMES`.
-        seed: Seeds the split of the sets that have no fixed one: the airports, and the graph
-            classification benchmarks, which return the first of their `folds`.
+        seed: Seeds the split of the sets that have no fixed one: a set of nodes then has
+            the split of `load_random_split`, and a set of graphs the first of its `folds`.
 
     Raises:
         ValueError: If `name` is unknown.
@@ -41,6 +43,16 @@ def load(name: str, seed: int = 0) -> Dataset:
     if KINDS[name] == "link":
         return assemble.build_link_dataset(name, edges, labels, arrays["test"])
     return _create_builder(name, arrays)(_get_default_split(name, arrays, seed))
+
+
+def load_random_split(name: str, seed: int = 0) -> Dataset:
+    """Split the nodes of `name` by `seed`: 10% for training, 10% for validation, 80% for testing.
+
+    Raises:
+        ValueError: If `name` is not a node classification data set.
+    """
+    arrays = _load_arrays(name, kinds=("node",))
+    return _create_builder(name, arrays)(_split_nodes_randomly(arrays["labels"], seed))
 
 
 def folds(name: str, seed: int = 0) -> list[Dataset]:
@@ -82,13 +94,19 @@ def node_labels(name: str) -> Tensor:
 
 
 def node_features(name: str) -> Tensor:
-    """Return the [num_nodes, num_words] features of `name`: cora, citeseer or pubmed."""
-    if name not in ("cora", "citeseer", "pubmed"):
-        raise ValueError(f"only cora, citeseer and pubmed have node features, got {name!r}")
+    """Return the [num_nodes, num_features] features of `name`, one of `FEATURE_NAMES`."""
+    return torch.from_numpy(load_sparse_features(name).toarray())
+
+
+def load_sparse_features(name: str) -> csr_array:
+    """Return `node_features(name)` as a SciPy matrix. Dense, Coauthor CS's take 500 MB."""
+    if name not in FEATURE_NAMES:
+        raise ValueError(f"only {', '.join(FEATURE_NAMES)} have node features, got {name!r}")
     arrays = _load_arrays(name)
-    features = np.zeros(arrays["feature_shape"], dtype=np.float32)
-    features[tuple(arrays["feature_index"])] = arrays["feature_values"]
-    return torch.from_numpy(features)
+    if name in BUILT_IN:
+        return csr_array(generate_word_features(arrays["labels"]))
+    entries = arrays["feature_values"], tuple(arrays["feature_index"])
+    return csr_array(entries, tuple(arrays["feature_shape"]))
 
 
 def _load_arrays(name: str, kinds: tuple[Kind, ...] | None = None) -> Arrays:
@@ -115,8 +133,13 @@ def _get_default_split(name: str, arrays: Arrays, seed: int) -> Split:
         return arrays["train"], arrays["val"], arrays["test"]
     if KINDS[name] == "graph":
         return next(_generate_fold_splits(arrays["labels"], seed))
-    nodes = np.random.default_rng(seed).permutation(len(arrays["labels"]))
-    return np.split(nodes, [len(nodes) // 10, len(nodes) // 5])
+    return _split_nodes_randomly(arrays["labels"], seed)
+
+
+def _split_nodes_randomly(labels: np.ndarray, seed: int) -> Split:
+    nodes = np.random.default_rng(seed).permutation(len(labels))
+    parts = np.split(nodes, [len(nodes) // 10, len(nodes) // 5])
+    return [part[labels[part] != UNKNOWN] for part in parts]
 
 
 def _generate_fold_splits(labels: np.ndarray, seed: int) -> Iterator[Split]:

@@ -11,6 +11,11 @@ from gcnpt_lib.data.dataset import Kind
 
 PLANETOID = "https://github.com/kimiyoung/planetoid/raw/af6abf468a772cc055bec88c52e4d6f51b7c37e3"
 STRUC2VEC = "https://github.com/leoribeiro/struc2vec/raw/77b4cc63e79a37b1496f340c7772d932038417ec"
+GNN_BENCHMARK = "https://github.com/shchur/gnn-benchmark/raw/master/data/npz"
+HETEROPHILOUS = (
+    "https://github.com/yandex-research/heterophilous-graphs/raw/"
+    "a431395582e929d88271309716bea4fe24ce6318/data"
+)
 
 _SHA256SUMS = """
 896b7bd460ad2da9160888d99bc9099ffe8ed7de3e410833889ea393831bcaa7  brazil-airports.edgelist
@@ -52,13 +57,14 @@ class Counts(NamedTuple):
     edges: int
     labels: int
     classes: int
+    features: int = 0
 
 
 @dataclass(frozen=True)
 class Source:
     kind: Kind
     directory: str  # PyTorch Geometric's layout, so that the two libraries can share one download
-    url: str  # of a zip archive of the files, or of their directory
+    url: str  # of a zip archive of the files, of their directory, or of the only file
     files: dict[str, str | None]  # each file's SHA-256, if it is known
     read: Callable[[Path], readers.Arrays]
     counts: Counts | None = None  # checked instead of unknown hashes
@@ -67,9 +73,14 @@ class Source:
     def is_archive(self) -> bool:
         return self.url.endswith(".zip")
 
+    @property
+    def is_array_file(self) -> bool:
+        """Whether the source is one NumPy file, which loads as fast as a cache of it would."""
+        return self.url.endswith(".npz")
+
     def get_url(self, file: str) -> str:
         """Return the URL that provides `file`."""
-        return self.url if self.is_archive else f"{self.url}/{file}"
+        return self.url if self.is_archive or self.is_array_file else f"{self.url}/{file}"
 
 
 def _define_planetoid(title: str) -> Source:
@@ -97,10 +108,34 @@ def _define_tu(name: str, graphs: int, nodes: int, edges: int) -> Source:
     )
 
 
+def _define_attributed(
+    name: str, url: str, nodes: int, edges: int, classes: int, features: int
+) -> Source:
+    read = partial(readers.read_attributed, name=name)
+    counts = Counts(1, nodes, edges, nodes, classes, features)
+    return Source("node", "attributed", url, {f"{name}.npz": None}, read, counts)
+
+
 def _get_known_hashes(*files: str) -> dict[str, str | None]:
     return {file: SHA256[file] for file in files}
 
 
+# The URL, and the numbers of nodes, edges, classes and features.
+ATTRIBUTED = {
+    "amazon_photo": (f"{GNN_BENCHMARK}/amazon_electronics_photo.npz", 7_650, 119_081, 8, 745),
+    "amazon_computers": (
+        f"{GNN_BENCHMARK}/amazon_electronics_computers.npz",
+        13_752,
+        245_861,
+        10,
+        767,
+    ),
+    "coauthor_cs": (f"{GNN_BENCHMARK}/ms_academic_cs.npz", 18_333, 81_894, 15, 6_805),
+    "texas": (f"{HETEROPHILOUS}/texas.npz", 183, 279, 5, 1_703),
+    "cornell": (f"{HETEROPHILOUS}/cornell.npz", 183, 277, 5, 1_703),
+    "wisconsin": (f"{HETEROPHILOUS}/wisconsin.npz", 251, 450, 5, 1_703),
+    "chameleon_filtered": (f"{HETEROPHILOUS}/chameleon_filtered.npz", 890, 8_854, 5, 2_325),
+}
 SOURCES = {
     "cora": _define_planetoid("Cora"),
     "citeseer": _define_planetoid("CiteSeer"),
@@ -130,4 +165,5 @@ SOURCES = {
     "mutag": _define_tu("MUTAG", graphs=188, nodes=3_371, edges=3_721),
     "proteins": _define_tu("PROTEINS", graphs=1_113, nodes=43_471, edges=81_044),
     "imdb-binary": _define_tu("IMDB-BINARY", graphs=1_000, nodes=19_773, edges=96_531),
+    **{name: _define_attributed(name, *details) for name, details in ATTRIBUTED.items()},
 }

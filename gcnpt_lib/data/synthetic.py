@@ -7,6 +7,7 @@ It says nothing about real graphs.
 from collections.abc import Callable
 
 import numpy as np
+import torch
 
 from gcnpt_lib.data.dataset import Kind
 from gcnpt_lib.data.readers import Arrays
@@ -41,8 +42,8 @@ def generate_multilabel_graphs(rng: np.random.Generator) -> Arrays:
         adjacency = (distance < (radius[:, None] + radius) / 2) - np.eye(size)
         degree = adjacency.sum(axis=1).clip(min=1)
         clustering = (adjacency @ adjacency * adjacency).sum(axis=1) / degree**2
-        neighbour_degree = adjacency @ degree / degree
-        statistics.append(np.stack([np.log(degree), neighbour_degree, clustering], axis=1))
+        neighbor_degree = adjacency @ degree / degree
+        statistics.append(np.stack([np.log(degree), neighbor_degree, clustering], axis=1))
         edges.append(np.stack(adjacency.nonzero()) + graph_index * size)
     scores = _standardize(_standardize(np.concatenate(statistics)) @ rng.normal(size=(3, 12)))
     return {
@@ -85,6 +86,13 @@ def generate_molecule_graphs(rng: np.random.Generator) -> Arrays:
         "val": val,
         "test": test,
     }
+
+
+def generate_word_features(labels: np.ndarray) -> np.ndarray:
+    """Generate [num_nodes, 200] bags of words. Each of four classes favours a quarter of them."""
+    is_typical = torch.from_numpy(np.arange(200) % 4 == labels[:, None])
+    uniform = torch.rand(is_typical.shape, generator=torch.Generator().manual_seed(0))
+    return (uniform < torch.where(is_typical, 0.11, 0.04)).float().numpy()
 
 
 def _standardize(values: np.ndarray) -> np.ndarray:

@@ -11,8 +11,8 @@ from gcnpt_lib.adapt.settings import ADAPTATIONS
 from gcnpt_lib.encoder import PRETRAINED, Encoder
 from gcnpt_lib.experiment.jobs import DataSource, Encoders, adapt_and_score, create_adaptation_jobs
 from gcnpt_lib.experiment.pretraining import (
+    ArtifactCache,
     EncoderSource,
-    Store,
     describe_corpus,
     explode_records,
     train_encoders,
@@ -60,7 +60,7 @@ class Experiment:
 
     def corpus(self) -> pd.DataFrame:
         """Build the corpus. Returns a row for each graph: nodes, edges, max_degree, clusters."""
-        arguments = {"corpus": self.profile.recipe.corpus, "store": Store(self.records)}
+        arguments = {"corpus": self.profile.recipe.corpus, "cache": ArtifactCache(self.records)}
         return self.study("corpus", [Job(describe_corpus, arguments)])
 
     def pretrain(self, name: str) -> Pretraining:

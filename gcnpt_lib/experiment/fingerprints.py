@@ -37,7 +37,7 @@ class ValueHasher:
         self._definitions: list[Any] = []
 
     def compute_hash(self, value: Any) -> str:
-        """Return 16 hexadecimal digits. An object with `identity()` is replaced by its result."""
+        """Return 16 hexadecimal digits. An object with `get_cache_key()` is replaced by its result."""
         self._definitions = []
         return _hash_json(self._describe(value))
 
@@ -58,8 +58,8 @@ class ValueHasher:
         return [self._describe(type(value)), self._describe_state(value)]
 
     def _describe_state(self, value: Any) -> Any:
-        if callable(getattr(value, "identity", None)):
-            return self._describe(value.identity())
+        if callable(getattr(value, "get_cache_key", None)):
+            return self._describe(value.get_cache_key())
         if is_dataclass(value):
             return {item.name: self._describe(getattr(value, item.name)) for item in fields(value)}
         if isinstance(value, Mapping):

@@ -29,7 +29,7 @@ class DataSource:
     def load(self) -> Dataset:
         return _load_dataset(self)
 
-    def identity(self) -> str:
+    def get_cache_key(self) -> str:
         """What enters a job's fingerprint: the content, not its name."""
         return _hash_dataset(self)
 
@@ -45,7 +45,7 @@ def adapt_and_score(
     dataset, start_time = data.load(), time.perf_counter()
     rows = [
         {"pretrain": name, "seed": seed, "setting": index} | best.score(dataset.test)
-        for name, seed, index, best in _tune(dataset, encoders, seeds, grid, device)
+        for name, seed, index, best in _select_settings(dataset, encoders, seeds, grid, device)
     ]
     seconds = (time.perf_counter() - start_time) / len(rows)  # an equal share of the stack's time
     return [row | {"seconds": seconds} for row in rows]
@@ -60,7 +60,7 @@ def adapt_and_validate(
 ) -> list[Row]:
     """Return the validation score of each encoder and seed. No test label is read."""
     dataset = data.load()
-    runs = _tune(replace(dataset, test=dataset.val), encoders, seeds, grid, device)
+    runs = _select_settings(replace(dataset, test=dataset.val), encoders, seeds, grid, device)
     return [{"pretrain": name, "seed": seed, "val": best.val} for name, seed, _, best in runs]
 
 
@@ -83,7 +83,7 @@ def create_adaptation_jobs(
         yield Job(function, arguments, columns | {"pretrain": [*group], "seed": group_seeds})
 
 
-def _tune(
+def _select_settings(
     dataset: Dataset,
     encoders: Encoders,
     seeds: Sequence[int],

@@ -59,13 +59,13 @@ class EncoderSource:
         with use_seed(1000 + seed):  # not the stream that initializes the task's own layers
             return Encoder(self.settings)
 
-    def identity(self) -> object:
+    def get_cache_key(self) -> object:
         """What enters a job's fingerprint: the content, not its location."""
         return self.settings, self.weights
 
 
 @dataclass(frozen=True)
-class Store:
+class ArtifactCache:
     """The directory in which jobs cache corpora and save encoders."""
 
     directory: Path
@@ -75,11 +75,13 @@ class Store:
         location = self.directory / f"corpus-{compute_code_hash(compute_pretext_targets)}"
         return joblib.Memory(location, verbose=0).cache(_build_corpus_in_parallel)(settings)
 
-    def identity(self) -> None:
+    def get_cache_key(self) -> None:
         """The location does not affect a job's result, so it stays out of the fingerprint."""
 
 
-def describe_corpus(corpus: CorpusSettings, store: Store, device: torch.device) -> list[Row]:
+def describe_corpus(
+    corpus: CorpusSettings, cache: ArtifactCache, device: torch.device
+) -> list[Row]:
     """Build the corpus, and return a row for each of its graphs."""
     return [
         {
@@ -88,7 +90,7 @@ def describe_corpus(corpus: CorpusSettings, store: Store, device: torch.device) 
             "max_degree": part.graph.degree_bound,
             "clusters": part.num_clusters,
         }
-        for part in store.load_corpus(corpus)
+        for part in cache.load_corpus(corpus)
     ]
 
 
@@ -96,18 +98,18 @@ def pretrain_and_save(
     corpus: CorpusSettings,
     tasks: Tasks,
     settings: PretrainSettings,
-    store: Store,
+    cache: ArtifactCache,
     device: torch.device,
 ) -> Row:
     """Pre-train an encoder, save it under its hash, and score it on unseen graphs."""
-    model, history = pretrain(store.load_corpus(corpus), tasks, settings, device)
+    model, history = pretrain(cache.load_corpus(corpus), tasks, settings, device)
     interval = ((history["step"] - 1) * NUM_HISTORY_POINTS // settings.steps).rename("interval")
     history = history.groupby([interval, "task"], sort=False).agg(
         {"step": "max", "loss": "mean", "accuracy": "mean"}
     )
     return {
-        "weights": EncoderSource.store(model.encoder, store.directory).weights,
-        "scores": evaluate(model, store.load_corpus(_get_unseen(corpus))).to_dict("records"),
+        "weights": EncoderSource.store(model.encoder, cache.directory).weights,
+        "scores": evaluate(model, cache.load_corpus(_get_unseen(corpus))).to_dict("records"),
         "history": history.reset_index("task").to_dict("records"),
     }
 
@@ -116,10 +118,10 @@ def train_encoders(
     recipes: Mapping[str, Recipe], directory: Path, device: torch.device, task_types: Tasks = TASKS
 ) -> tuple[dict[str, EncoderSource], pd.DataFrame]:
     """Pre-train an encoder by each recipe, in parallel. Return the encoders and their records."""
-    store = Store(directory)
+    cache = ArtifactCache(directory)
     for corpus in dict.fromkeys(recipe.corpus for recipe in recipes.values()):
-        store.load_corpus(corpus)  # here, where it can use every core
-        store.load_corpus(_get_unseen(corpus))
+        cache.load_corpus(corpus)  # here, where it can use every core
+        cache.load_corpus(_get_unseen(corpus))
     jobs = [
         Job(
             pretrain_and_save,
@@ -127,7 +129,7 @@ def train_encoders(
                 "corpus": recipe.corpus,
                 "tasks": {task: task_types[task] for task in recipe.tasks},
                 "settings": recipe.training,
-                "store": store,
+                "cache": cache,
             },
             {"pretrain": name, "steps": recipe.training.steps},
         )

@@ -43,7 +43,7 @@ class Job:
 
     Attributes:
         function: A function, lambda or partial, from a module or a notebook cell.
-        arguments: Keyword arguments, hashed by content. An object with an `identity()` method is
+        arguments: Keyword arguments, hashed by content. An object with an `get_cache_key()` method is
             hashed by that method's result, and a `Path` by its location and, if a file, content.
         columns: Labels for the rows. They are not hashed, so that studies share equal runs.
     """

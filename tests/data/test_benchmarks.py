@@ -86,7 +86,7 @@ def test_with_labels_per_class_other_seed_other_nodes():
         (lambda: data.load("corra"), "one of cora, .* got 'corra'"),
         (lambda: data.folds("demo-links"), "one of .*mutag.* got 'demo-links'"),
         (lambda: data.node_labels("demo-molecules"), "one of .*usa"),
-        (lambda: data.node_features("demo-nodes"), "only cora, citeseer and pubmed"),
+        (lambda: data.node_features("usa"), "only cora, .* have node features, got 'usa'"),
         (lambda: data.with_labels_per_class("demo-nodes", 0), "from 1 to 20"),
         (lambda: data.with_labels_per_class("demo-nodes", 21), "from 1 to 20"),
     ],

@@ -16,8 +16,8 @@ KINDS = {
 
 def compute_degree_features(examples, kind):
     degree = examples.graph.degree.numpy()
-    neighbour_degree = examples.graph.to_scipy() @ degree / degree.clip(min=1)
-    features, index = np.stack([degree, neighbour_degree], axis=1), examples.index.numpy()
+    neighbor_degree = examples.graph.to_scipy() @ degree / degree.clip(min=1)
+    features, index = np.stack([degree, neighbor_degree], axis=1), examples.index.numpy()
     if kind == "graph":
         return np.array([features[index == i].mean(axis=0) for i in range(len(examples.labels))])
     return np.hstack(features[index]) if kind == "link" else features[index]

@@ -82,7 +82,7 @@ def test_shipped_encoder_matches_its_recipe_and_record(published, name):
     recipe, encoder = published.profile.recipes[name], published.encoder(name)
     scores, tasks = published.pretrain(name).scores, {task: TASKS[task] for task in recipe.tasks}
     arguments = {"corpus": recipe.corpus, "tasks": tasks, "settings": recipe.training}
-    job = Job(pretraining.pretrain_and_save, arguments | {"store": pretraining.Store(ROOT)})
+    job = Job(pretraining.pretrain_and_save, arguments | {"store": pretraining.ArtifactCache(ROOT)})
     assert set(scores["fingerprint"]) == {job.fingerprint}
     assert set(scores["weights"]) == {compute_weights_hash(encoder)}
     assert encoder.settings == recipe.training.encoder

@@ -91,7 +91,7 @@ class Rate:
 class WorkDirectory:
     path: Path
 
-    def identity(self):
+    def get_cache_key(self):
         return None
 
 

@@ -12,7 +12,7 @@ from gcnpt_lib import Encoder, data
 from gcnpt_lib.experiment import DataSource, EncoderSource, Experiment
 
 SMALL_GRID = features.Grid((0,), (0.1,), (0.4,), (0.5, 2.0))
-SOURCE, WORDS = DataSource("demo-nodes"), features.WordSource("demo-nodes")
+SOURCE, WORDS = DataSource("demo-nodes"), features.FeatureSource("demo-nodes")
 CPU = torch.device("cpu")
 
 
@@ -35,7 +35,7 @@ def test_studies_changed_test_labels_change_only_test_score(
     run_study, encoder, change_test_labels, monkeypatch
 ):
     words = WORDS.load()  # generated from the labels, so they must be fixed before those change
-    monkeypatch.setattr(features.WordSource, "load", lambda self: words)
+    monkeypatch.setattr(features.FeatureSource, "load", lambda self: words)
     before = run_study(encoder)
     change_test_labels("demo-nodes")
     after = run_study(encoder)
@@ -93,7 +93,7 @@ def test_create_jobs_other_weights_or_words_change_fingerprint(encoder, monkeypa
     original = compute_fingerprints(encoder)
     assert compute_fingerprints(encoder) == original
     assert not {*original} & {*compute_fingerprints(replace(encoder, weights="0" * 16))}
-    monkeypatch.setattr(features.WordSource, "load", lambda self: torch.ones(600, 200))
+    monkeypatch.setattr(features.FeatureSource, "load", lambda self: torch.ones(600, 200))
     assert compute_fingerprints(encoder)[0] != original[0]
 
 

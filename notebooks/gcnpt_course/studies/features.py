@@ -18,7 +18,13 @@ from gcnpt_course.studies.alignment import (
     find_anchors,
     solve_procrustes,
 )
-from gcnpt_course.studies.baselines.selection import fit_logistic_regressions, score_best
+from gcnpt_course.studies.baselines.selection import (
+    fit_logistic_regressions,
+    project_on_training_span,
+    score_best,
+    select_rows,
+    split_rows,
+)
 from gcnpt_lib import data
 from gcnpt_lib.baselines import node2vec
 from gcnpt_lib.data.dataset import Dataset
@@ -31,8 +37,8 @@ from gcnpt_lib.utils.runtime import use_seed
 
 __all__ = [
     "PUBLISHED_GCN_ACCURACY",
+    "FeatureSource",
     "Grid",
-    "WordSource",
     "create_alignment_jobs",
     "create_feature_jobs",
     "sample_noisy_copies",
@@ -65,21 +71,16 @@ class Grid:
 
 
 @dataclass(frozen=True)
-class WordSource:
-    """The bag-of-words features of the data set `name`. Those of demo-nodes are generated."""
+class FeatureSource:
+    """The node features of the data set `name`. Those of demo-nodes are generated."""
 
     name: str
 
     def load(self) -> Tensor:
-        """Return the [num_nodes, num_words] features."""
-        if self.name != "demo-nodes":
-            return data.node_features(self.name)
-        labels, vocabulary = data.node_labels(self.name), torch.arange(200)
-        is_typical = vocabulary % 4 == labels[:, None]  # each class favours a quarter of the words
-        with use_seed(0):
-            return (torch.rand(is_typical.shape) < torch.where(is_typical, 0.11, 0.04)).float()
+        """Return the [num_nodes, num_features] features."""
+        return data.node_features(self.name)
 
-    def identity(self) -> str:
+    def get_cache_key(self) -> str:
         """Return a hash of the features, for `Job.fingerprint`."""
         return hashlib.sha256(self.load().numpy().tobytes()).hexdigest()
 
@@ -88,7 +89,7 @@ def create_feature_jobs(experiment: Experiment) -> Iterator[Job]:
     """Yield a job for each data set of `experiment`. Its seeds share the diffused words."""
     encoder, num_seeds = experiment.encoders()["all"], min(experiment.profile.seeds, MAX_SEEDS)
     for name in _get_dataset_names(experiment):
-        arguments = {"source": DataSource(name), "words": WordSource(name), "grid": Grid()}
+        arguments = {"source": DataSource(name), "words": FeatureSource(name), "grid": Grid()}
         arguments |= {"encoder": encoder, "num_seeds": num_seeds}
         yield Job(score_joined_inputs, arguments, {"dataset": name})
 
@@ -105,7 +106,7 @@ def create_alignment_jobs(experiment: Experiment) -> Iterator[Job]:
 
 def score_joined_inputs(
     source: DataSource,
-    words: WordSource,
+    words: FeatureSource,
     encoder: EncoderSource,
     grid: Grid,
     num_seeds: int,
@@ -186,7 +187,7 @@ def score_alignments(
 
     Returns:
         A row for each `method`, with `val` and `test`. Where an encoder found the anchors,
-        `anchors` is their number and `right` the percentage of them that are true matches.
+        `anchors` is their number and `precision` the percentage that are true matches.
     """
     dataset = source.load()
     old, new, new_index = sample_noisy_copies(dataset.val.graph, drop_rate, seed)
@@ -226,7 +227,7 @@ def score_alignments(
             (_join(old_z, [old_part], weight), _join(aligned_z, [new_part], weight))
             for (old_part, new_part), weight in product(structures, grid.weights)
         )
-        anchor_columns = {"anchors": anchors.shape[1], "right": precision}
+        anchor_columns = {"anchors": anchors.shape[1], "precision": precision}
         rows += [
             score_method(f"{name} anchors", [(old_z, aligned_z)]) | anchor_columns,
             score_method(f"{name} alone", structures),
@@ -253,15 +254,6 @@ def sample_noisy_copies(graph: Graph, drop_rate: float, seed: int) -> tuple[Grap
     return old, Graph.from_edge_index(new_index[new.edges], graph.num_nodes), new_index
 
 
-def select_rows(dataset: Dataset, z: Tensor, test_z: Tensor | None = None) -> Tensor:
-    """Stack the training, validation and test rows of the [num_nodes, width] matrix `z`.
-
-    The test rows come from `test_z`, if it is given.
-    """
-    [train], test_z = dataset.train, z if test_z is None else test_z
-    return torch.cat([z[train.index], z[dataset.val.index], test_z[dataset.test.index]])
-
-
 def tune_and_score(dataset: Dataset, candidates: Iterable[Tensor], grid: Grid) -> Row:
     """Return `val` and `test` for the candidate input and the penalty that validate best.
 
@@ -270,23 +262,14 @@ def tune_and_score(dataset: Dataset, candidates: Iterable[Tensor], grid: Grid) -
         candidates: Input matrices, with the rows that `select_rows` gives.
         grid: Supplies the penalties.
     """
-    sizes = [len(split.index) for split in (*dataset.train, dataset.val, dataset.test)]
-    splits = ([part.numpy() for part in z.split(sizes)] for z in candidates)
     predictions = (
         prediction
-        for features in splits
-        for prediction in fit_logistic_regressions(dataset, features, grid.inverse_penalties)
+        for z in candidates
+        for prediction in fit_logistic_regressions(
+            dataset, split_rows(dataset, z), grid.inverse_penalties
+        )
     )
     return score_best(dataset, predictions)
-
-
-def project_on_training_span(dataset: Dataset, rows: Tensor) -> Tensor:
-    """Reduce `rows`, from `select_rows`, to one column for each training node of `dataset`.
-
-    The weights of an L2-penalized linear model lie in the span of its training rows, so the
-    projection speeds up the fit and leaves its predictions unchanged.
-    """
-    return rows @ torch.linalg.qr(rows[: len(dataset.train[0].index)].T).Q
 
 
 def _join(first: Tensor, others: Sequence[Tensor], weight: float) -> Tensor:

@@ -15,6 +15,8 @@ from gcnpt_course.studies.baselines import (
 from gcnpt_course.studies.baselines.embeddings import fit_embedding_classifiers
 from gcnpt_course.studies.baselines.selection import (
     Predictions,
+    evaluate_linear_probe,
+    fit_linear_probes,
     fit_logistic_regressions,
     score_best,
 )
@@ -23,7 +25,9 @@ from gcnpt_lib.data.dataset import Dataset, Kind
 __all__ = [
     "BASELINES",
     "Baseline",
+    "evaluate_linear_probe",
     "fit_embedding_classifiers",
+    "fit_linear_probes",
     "fit_logistic_regressions",
     "score_best",
 ]

@@ -14,8 +14,8 @@ from gcnpt_lib.graph import Graph
 def compute_degree_statistics(graph: Graph) -> Tensor:
     """Return [num_nodes, 5]: log(1 + degree), and its neighbours' min, max, mean and s.d."""
     log_degree = graph.degree.double().log1p()[:, None]
-    node, neighbour = graph.edge_index
-    aggregates = _aggregate_groups(log_degree[neighbour], node, graph.num_nodes)
+    node, neighbor = graph.edge_index
+    aggregates = _aggregate_groups(log_degree[neighbor], node, graph.num_nodes)
     return torch.cat([log_degree, aggregates], dim=1)
 
 

@@ -4,7 +4,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
+import torch.nn.functional as F
 from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
 from torch import Tensor
@@ -19,6 +21,7 @@ from gcnpt_lib.data.dataset import Dataset
 # A fitted model's [num_examples, num_classes] probabilities on the validation and test splits.
 Predictions = tuple[Tensor, Tensor]
 INVERSE_PENALTIES = (0.1, 1.0, 10.0)  # C, the weight of the loss relative to the L2 penalty
+PROBE_INVERSE_PENALTIES = (0.1, 1.0, 10.0, 100.0, 1000.0)  # for rows of unit length
 
 
 def score_best(dataset: Dataset, candidates: Iterable[Predictions]) -> dict[str, float]:
@@ -51,6 +54,50 @@ def fit_logistic_regressions(
     for inverse_penalty in grid:
         predict = _fit_classifier(dataset, train, inverse_penalty)
         yield predict(val), predict(test)
+
+
+def fit_linear_probes(embeddings: Tensor, dataset: Dataset) -> Iterator[Predictions]:
+    """Fit logistic regressions on the [num_nodes, width] `embeddings`, scaled to unit length."""
+    rows = F.normalize(select_rows(dataset, embeddings.detach().cpu()).double())
+    features = split_rows(dataset, project_on_training_span(dataset, rows))
+    return fit_logistic_regressions(dataset, features, PROBE_INVERSE_PENALTIES)
+
+
+def evaluate_linear_probe(embeddings: Tensor, dataset: Dataset) -> dict[str, float]:
+    """Fit a logistic regression to the length-normalized embeddings of the training nodes.
+
+    Args:
+        embeddings: [num_nodes, width].
+        dataset: A node classification task. Its validation nodes choose the L2 penalty.
+
+    Returns:
+        The accuracies "val" and "test", in percent.
+    """
+    return score_best(dataset, fit_linear_probes(embeddings, dataset))
+
+
+def select_rows(dataset: Dataset, z: Tensor, test_z: Tensor | None = None) -> Tensor:
+    """Stack the training, validation and test rows of the [num_nodes, width] matrix `z`.
+
+    The test rows come from `test_z`, if it is given.
+    """
+    [train], test_z = dataset.train, z if test_z is None else test_z
+    return torch.cat([z[train.index], z[dataset.val.index], test_z[dataset.test.index]])
+
+
+def split_rows(dataset: Dataset, rows: Tensor) -> list[np.ndarray]:
+    """Split `rows`, from `select_rows`, into the training, validation and test matrices."""
+    sizes = [len(split.index) for split in (*dataset.train, dataset.val, dataset.test)]
+    return [part.numpy() for part in rows.split(sizes)]
+
+
+def project_on_training_span(dataset: Dataset, rows: Tensor) -> Tensor:
+    """Reduce `rows`, from `select_rows`, to one column for each training node of `dataset`.
+
+    The weights of an L2-penalized linear model lie in the span of its training rows, so the
+    projection speeds up the fit and leaves its predictions unchanged.
+    """
+    return rows @ torch.linalg.qr(rows[: len(dataset.train[0].index)].T).Q
 
 
 def _fit_classifier(

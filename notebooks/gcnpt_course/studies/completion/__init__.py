@@ -1,12 +1,12 @@
 """Pre-training and evaluation of label completion."""
 
-from gcnpt_course.studies.completion.attributed import AttributedSource
 from gcnpt_course.studies.completion.calibration import (
     compute_calibration_error,
     compute_confidence_bins,
 )
 from gcnpt_course.studies.completion.evaluation import (
     HELD_OUT_GRAPHS,
+    AttributedSource,
     create_calibration_jobs,
     create_feature_jobs,
     create_structure_jobs,

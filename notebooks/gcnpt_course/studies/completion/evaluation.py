@@ -6,9 +6,11 @@ records.
 
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from statistics import median
 from typing import Any
 
+import joblib
 import numpy as np
 import pandas as pd
 import torch
@@ -17,16 +19,9 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from torch import Tensor
 
 from gcnpt_course.studies.baselines import fit_logistic_regressions, score_best
+from gcnpt_course.studies.baselines.gcn import TUNING_GRID, GcnSettings, score_gcn, train_gcn
 from gcnpt_course.studies.baselines.jobs import score_baseline
-from gcnpt_course.studies.completion.attributed import EXPECTED_COUNTS, AttributedSource
 from gcnpt_course.studies.completion.calibration import compute_confidence_bins
-from gcnpt_course.studies.completion.gcn import (
-    TUNING_GRID,
-    GcnSettings,
-    score_gcn,
-    train_gcn,
-    train_pyg_gcn,
-)
 from gcnpt_lib.completion import (
     Completion,
     FoldMasks,
@@ -35,12 +30,12 @@ from gcnpt_lib.completion import (
     run_base_predictors,
 )
 from gcnpt_lib.completion.complete import compute_tie_aware_accuracy
-from gcnpt_lib.data import Dataset, Examples
+from gcnpt_lib.data import Dataset, Examples, content_hash, load_random_split, load_sparse_features
 from gcnpt_lib.experiment.experiment import Experiment
 from gcnpt_lib.experiment.jobs import DataSource
 from gcnpt_lib.experiment.records import Job, Row
 from gcnpt_lib.graph import Graph
-from gcnpt_lib.utils import compute_weights_hash
+from gcnpt_lib.utils import compute_weights_hash, use_seed
 
 STRUCTURE_SOURCES = [DataSource(name) for name in ("cora", "citeseer", "pubmed")]
 STRUCTURE_SOURCES += [DataSource(n, seed) for n in ("usa", "europe", "brazil") for seed in range(3)]
@@ -48,14 +43,38 @@ STRUCTURE_BASELINES = ("label-propagation", "degree", "deepwalk", "node2vec")
 
 # The feature predictors were developed on the other six graphs, with split seeds from 100.
 HELD_OUT_GRAPHS = ("citeseer", "amazon_computers", "coauthor_cs", "cornell")
-FEATURE_SOURCES = [  # a small graph's splits vary more, and cost less
-    AttributedSource(name, seed)
-    for name, (num_nodes, _, _) in EXPECTED_COUNTS.items()
-    for seed in range(5 if num_nodes < 1000 else 3 if num_nodes < 4000 else 1)
-]
+SPLIT_COUNTS = {  # a small graph's splits vary more, and cost less
+    **dict.fromkeys(["cora", "citeseer"], 3),
+    **dict.fromkeys(["pubmed", "amazon_photo", "amazon_computers", "coauthor_cs"], 1),
+    **dict.fromkeys(["texas", "cornell", "wisconsin", "chameleon_filtered"], 5),
+}
 FEATURE_VARIANTS = ("structure", "features", "shuffled-features", "noise-features")
 TIMED_EPOCHS = 20
 
+
+@dataclass(frozen=True)
+class AttributedSource:
+    """The graph `name`, one of `data.FEATURE_NAMES`, with the random 10/10/80 split `seed`."""
+
+    name: str
+    seed: int = 0
+
+    def load(self) -> Dataset:
+        return load_random_split(self.name, self.seed)
+
+    def load_features(self) -> csr_array:
+        """Return the [num_nodes, num_features] matrix."""
+        return load_sparse_features(self.name)
+
+    def get_cache_key(self) -> list[object]:
+        """Return what enters a job's fingerprint: the seed and the content of the data."""
+        x = self.load_features()
+        return [self.seed, content_hash(self.load()), joblib.hash([x.data, x.indices, x.indptr])]
+
+
+FEATURE_SOURCES = [
+    AttributedSource(name, seed) for name, count in SPLIT_COUNTS.items() for seed in range(count)
+]
 Source = DataSource | AttributedSource
 
 
@@ -80,7 +99,9 @@ def create_feature_jobs(experiment: Experiment) -> Iterator[Job]:
             arguments = {"data": source, "weights": weights, "variant": variant}
             yield Job(score_completion, arguments, _describe_run(source, variant))
         for name, grid in grids.items():
-            yield Job(score_gcn, {"data": source, "grid": grid}, _describe_run(source, name))
+            yield Job(
+                score_supervised_gcn, {"data": source, "grid": grid}, _describe_run(source, name)
+            )
         columns = _describe_run(source, "logistic-regression")
         yield Job(score_logistic_regression, {"data": source}, columns)
 
@@ -148,6 +169,18 @@ def score_best_predictor(data: DataSource, device: torch.device) -> Row:
     return {"val": val, "test": test, "predictor": name}
 
 
+def score_supervised_gcn(
+    data: AttributedSource, grid: tuple[GcnSettings, ...], device: torch.device
+) -> Row:
+    """The accuracies (%) of the GCN of `grid` that validates best."""
+    x = torch.from_numpy(data.load_features().toarray())
+    with use_seed(data.seed):
+        scores = score_gcn(data.load(), x, grid, device)
+    best = grid[int(scores.pop("setting"))]
+    description = f"layers={best.num_layers} skip={best.skip_connections}"
+    return scores | {"settings": f"{description} normalize={bool(best.feature_norm)}"}
+
+
 def score_logistic_regression(data: AttributedSource, device: torch.device) -> Row:
     """Logistic regression on the raw or the TF-IDF features, tuned on the validation labels."""
     dataset, x = data.load(), data.load_features()
@@ -190,14 +223,15 @@ def measure_seconds(data: AttributedSource, device: torch.device) -> Row:
         return time.thread_time() - start
 
     def measure_pyg(epochs: int) -> float:
-        return measure(lambda: train_pyg_gcn(dataset, dense, GcnSettings(epochs=epochs)))
+        settings = GcnSettings(sparse_features=False, epochs=epochs, early_stopping_epochs=None)
+        return measure(lambda: train_gcn(dataset, dense, settings))
 
     measure_pyg(1)  # imports PyG
     seconds_per_epoch = (measure_pyg(TIMED_EPOCHS + 1) - measure_pyg(1)) / TIMED_EPOCHS
     return {
         "completion": median(measure(complete) for _ in range(3)),
         "pyg_gcn": seconds_per_epoch * GcnSettings.epochs,
-        "sparse_gcn": measure(lambda: train_gcn(dataset, x, GcnSettings(), cpu)),
+        "sparse_gcn": measure(lambda: train_gcn(dataset, dense)),
     }
 
 
