@@ -1,4 +1,4 @@
-"""Pre-training: a synthetic corpus, three pretext tasks and one training loop (section 2.1)."""
+"""Pre-training: a synthetic corpus, six pretext tasks and one training loop (section 2.1)."""
 
 from gcnpt_lib.pretext.centrality import CentralityRanking, compute_ranking_loss
 from gcnpt_lib.pretext.cluster import ClusterDetection
@@ -13,24 +13,25 @@ from gcnpt_lib.pretext.corpus import (
     generate_corpus_graph,
 )
 from gcnpt_lib.pretext.denoise import Denoising, MaskedEdgeBatch, NeuralTensorNetwork, mask_edges
+from gcnpt_lib.pretext.dgi import DGI
+from gcnpt_lib.pretext.grace import GRACE
+from gcnpt_lib.pretext.graphmae import GraphMAE
+from gcnpt_lib.pretext.model import PretextModel
 from gcnpt_lib.pretext.task import Encode, Outcome, PretextTask, compute_binary_loss
-from gcnpt_lib.pretext.train import (
-    TASKS,
-    PretextModel,
-    PretrainSettings,
-    evaluate,
-    pretrain,
-)
+from gcnpt_lib.pretext.train import TASKS, PretrainSettings, evaluate, pretrain
 from gcnpt_lib.utils.muon import Muon, orthogonalize
 from gcnpt_lib.utils.schedule import compute_rate_factor
 
 __all__ = [
+    "DGI",
+    "GRACE",
     "TASKS",
     "CentralityRanking",
     "ClusterDetection",
     "CorpusSettings",
     "Denoising",
     "Encode",
+    "GraphMAE",
     "MaskedEdgeBatch",
     "Muon",
     "NeuralTensorNetwork",

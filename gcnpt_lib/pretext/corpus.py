@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
 from typing import TYPE_CHECKING
 
 import networkx as nx
@@ -38,40 +40,62 @@ class CorpusSettings:
 
 @dataclass(frozen=True, eq=False)
 class PretextBatch:
-    """The disjoint union of one or more graphs, with the targets of the pretext tasks."""
+    """The disjoint union of one or more graphs. A target is computed when a task first reads it."""
 
     graph: Graph
-    centrality: Tensor  # [num_nodes, 3] rank by each centrality within its graph; ties share a rank
-    cluster: Tensor  # [num_nodes] cluster index; no two graphs share one
-    num_clusters: int
     first_node: Tensor  # [num_nodes] the index of the first node of this node's graph
     graph_size: Tensor  # [num_nodes] the number of nodes in this node's graph
+    parts: tuple[PretextBatch, ...] = ()  # the batches that this one joins; they hold its targets
+
+    @classmethod
+    def from_graph(cls, graph: Graph) -> PretextBatch:
+        """Return the batch that holds only `graph`."""
+        zeros = torch.zeros_like(graph.degree)
+        return cls(graph, first_node=zeros, graph_size=zeros + graph.num_nodes)
 
     @classmethod
     def batch(cls, parts: Sequence[PretextBatch]) -> PretextBatch:
         """Return the disjoint union of `parts`."""
-        clusters, first_nodes, num_clusters, num_nodes = [], [], 0, 0
-        for part in parts:
-            clusters.append(part.cluster + num_clusters)
-            first_nodes.append(part.first_node + num_nodes)
-            num_clusters += part.num_clusters
-            num_nodes += part.graph.num_nodes
-        return cls(
-            Graph.batch([part.graph for part in parts]),
-            torch.cat([part.centrality for part in parts]),
-            torch.cat(clusters),
-            num_clusters,
-            torch.cat(first_nodes),
-            torch.cat([part.graph_size for part in parts]),
+        graphs = [part.graph for part in parts]
+        first_node = _concatenate_indices(
+            [part.first_node for part in parts], [graph.num_nodes for graph in graphs]
         )
+        graph_size = torch.cat([part.graph_size for part in parts])
+        return cls(Graph.batch(graphs), first_node, graph_size, tuple(parts))
 
     def to(self, device: torch.device | str) -> PretextBatch:
-        moved = {k: v if isinstance(v, int) else v.to(device) for k, v in vars(self).items()}
-        return PretextBatch(**moved)  # type: ignore[arg-type]
+        first_node, graph_size = self.first_node.to(device), self.graph_size.to(device)
+        return PretextBatch(self.graph.to(device), first_node, graph_size, parts=(self,))
+
+    @cached_property
+    def centrality(self) -> Tensor:
+        """[num_nodes, 3]: the rank by each centrality within its graph. Ties share a rank."""
+        if self.parts:
+            return torch.cat([part.centrality for part in self.parts]).to(self.graph.device)
+        ranks = [compute_dense_ranks(scores) for scores in compute_centralities(self.graph).T]
+        return torch.as_tensor(np.stack(ranks, axis=1), device=self.graph.device)
+
+    @cached_property
+    def cluster(self) -> Tensor:
+        """[num_nodes]: the cluster index. No two graphs share one."""
+        if self.parts:
+            counts = [part.num_clusters for part in self.parts]
+            cluster = _concatenate_indices([part.cluster for part in self.parts], counts)
+            return cluster.to(self.graph.device)
+        return torch.as_tensor(detect_clusters(self.graph), device=self.graph.device)
+
+    @cached_property
+    def num_clusters(self) -> int:
+        return sum(part.num_clusters for part in self.parts) or int(self.cluster.max()) + 1
+
+    @property
+    def has_targets(self) -> bool:
+        """Whether `centrality` or `cluster` has been read."""
+        return "centrality" in vars(self) or "cluster" in vars(self)
 
     def sample_same_graph_nodes(self, nodes: Tensor) -> Tensor:
         """For each of `nodes`, sample a node of the same graph uniformly."""
-        return _sample_range(self.first_node[nodes], self.graph_size[nodes])
+        return sample_range(self.first_node[nodes], self.graph_size[nodes])
 
     def sample_nodes_by_degree(self, nodes: Tensor) -> Tensor:
         """For each of `nodes`, sample a node of the same graph in proportion to its degree.
@@ -80,7 +104,7 @@ class PretextBatch:
         """
         first_node, row_start = self.first_node[nodes], self.graph.row_start
         start, end = row_start[first_node], row_start[first_node + self.graph_size[nodes]]
-        return self.graph.edge_index[0, _sample_range(start, end - start)]  # a random edge's end
+        return self.graph.edge_index[0, sample_range(start, end - start)]  # a random edge's end
 
 
 def build_corpus(settings: CorpusSettings) -> list[PretextBatch]:
@@ -102,7 +126,14 @@ def generate_corpus_graph(settings: CorpusSettings, index: int) -> Graph:
 
 
 def compute_pretext_targets(graph: Graph) -> PretextBatch:
-    """Compute the centrality ranks and the clusters of `graph`. Requires igraph.
+    """Compute the centrality ranks and the clusters of `graph`, on the CPU. Requires igraph."""
+    batch = PretextBatch.from_graph(graph.to("cpu"))
+    _ = batch.centrality, batch.cluster  # reading a target computes and stores it
+    return batch
+
+
+def compute_centralities(graph: Graph) -> np.ndarray:
+    """[num_nodes, 3]: PageRank, betweenness and closeness, as Eqs. 6 to 8 define them.
 
     Raises:
         ValueError: If the number of nodes times the number of edges exceeds 10^10.
@@ -110,22 +141,8 @@ def compute_pretext_targets(graph: Graph) -> PretextBatch:
     if graph.num_nodes * graph.num_edges > MAX_NODES_TIMES_EDGES:
         raise ValueError(
             f"exact centralities need nodes times edges <= {MAX_NODES_TIMES_EDGES:,}, "
-            f"got {graph!r}: pre-train on subgraphs of it"
+            f"got {graph!r}: pass it to `pretrain` with a lower `max_nodes` in the settings"
         )
-    ranks = np.stack([compute_dense_ranks(scores) for scores in compute_centralities(graph).T], 1)
-    cluster = torch.from_numpy(detect_clusters(graph))
-    return PretextBatch(
-        graph.to("cpu"),
-        torch.from_numpy(ranks),
-        cluster,
-        num_clusters=int(cluster.max()) + 1,
-        first_node=torch.zeros_like(cluster),
-        graph_size=torch.full_like(cluster, graph.num_nodes),
-    )
-
-
-def compute_centralities(graph: Graph) -> np.ndarray:
-    """[num_nodes, 3]: PageRank, betweenness and closeness, as Eqs. 6 to 8 define them."""
     network, n = _to_igraph(graph), graph.num_nodes
     pagerank = network.pagerank(damping=0.85)
     # igraph counts each pair of nodes once, and Eq. 7 counts it in both orders.
@@ -149,8 +166,15 @@ def compute_dense_ranks(scores: np.ndarray) -> np.ndarray:
     return ranks
 
 
-def _sample_range(start: Tensor, length: Tensor) -> Tensor:
+def sample_range(start: Tensor, length: Tensor) -> Tensor:
+    """Sample one integer uniformly from each range of `length` integers from `start`."""
     return start + torch.randint_like(start, 2**31) % length
+
+
+def _concatenate_indices(indices: Sequence[Tensor], counts: Sequence[int]) -> Tensor:
+    """Concatenate `indices`, each shifted by the sum of the earlier `counts`."""
+    offsets = accumulate(counts[:-1], initial=0)
+    return torch.cat([index + offset for index, offset in zip(indices, offsets, strict=True)])
 
 
 def _to_igraph(graph: Graph) -> igraph.Graph:

@@ -123,7 +123,7 @@ def test_pretrain_edge_case_graphs_give_no_nan(network):
 
 
 def test_pretrain_empty_input_raises(corpus):
-    for arguments in [([], TASKS, SHORT), (corpus, {}), (nx.path_graph(3), TASKS, SHORT)]:
+    for arguments in [([], TASKS, SHORT), (corpus, {})]:
         with pytest.raises(ValueError, match="at least one"):
             pretrain(*arguments)
     with pytest.raises(ValueError, match="steps must be at least 1, got 0"):
