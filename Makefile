@@ -17,7 +17,7 @@ INSTALL_TARGETS := install-course install-book install-test install-bench
 .NOTPARALLEL:  # two installs must not write to .venv at once
 
 help:  ## this list
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-18s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z%-]+:.*## / {printf "make %-18s %s\n", $$1, $$2}' Makefile
 
 demo: install-book  ## the whole experiment in small, offline, and its book
 	$(VENV) -m gcnpt_lib.experiment.pipeline demo --device $(DEVICE)
@@ -53,8 +53,11 @@ bench: install-bench install-peers  ## our speed beside the peers'
 search: install-course  ## the search for settings, on validation data
 	$(VENV) -m gcnpt_lib.experiment.search
 
-gpu: install-test install-bench install-peers  ## CUDA tests, benchmarks and the timed table, recorded
+gpu: install-test install-bench  ## CUDA tests, benchmarks and the timed table, recorded
 	$(VENV) -m gcnpt_lib.experiment.gpu
+
+gpu-%:  ## one part of that, offline, with PYTHON's own packages; installs nothing
+	PYTHONPATH=.:notebooks $(PYTHON) -m gcnpt_lib.experiment.gpu $*
 
 pins: create-venv  ## rewrite constraints.txt with the newest releases that pyproject.toml allows
 	$(VENV) scripts/pin_versions.py

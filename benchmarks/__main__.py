@@ -14,6 +14,7 @@ from typer import Option
 from benchmarks.measure import Benchmark, Row, measure_part, run_in_new_process
 from gcnpt_lib.experiment.commands import run_command
 from gcnpt_lib.experiment.profiles import PUBLISHED, ROOT
+from gcnpt_lib.experiment.records import get_commit, read_table
 from gcnpt_lib.experiment.timing import describe_hardware
 from gcnpt_lib.utils import atomic_write, resolve_device
 
@@ -26,7 +27,7 @@ COLUMNS = [
     *("ours", "peer", "ratio"),  # seconds, seconds, and peer / ours
     *("memory", "peer_memory"),  # MB
     *("score", "peer_score", "repeats", "peer_repeats", "peer_warm_up"),
-    *("threads", "quick", "hardware", "note"),
+    *("threads", "quick", "hardware", "note", "commit"),
 ]
 
 
@@ -37,6 +38,7 @@ def collect_rows(part: str, benchmark: Benchmark) -> list[Row]:
         "threads": torch.get_num_threads(),
         "quick": benchmark.quick,
         "hardware": describe_hardware(benchmark.device),
+        "commit": get_commit(),
     }
     module, rows = f"benchmarks.{part}", []
     if part in SELF_TIMED:
@@ -53,7 +55,7 @@ def collect_rows(part: str, benchmark: Benchmark) -> list[Row]:
 def record_part(path: Path, part: str, rows: Iterable[Row]) -> None:
     new = pd.DataFrame(rows).reindex(columns=COLUMNS).assign(part=part)
     new["ratio"] = new["peer"] / new["ours"]
-    old = [pd.read_csv(path).query("part != @part")] if path.exists() else []
+    old = [read_table(path).query("part != @part")] if path.exists() else []
     table = pd.concat([*old, new]).sort_values(
         "part", key=lambda parts: parts.map(PARTS.index), kind="stable"
     )
@@ -94,10 +96,10 @@ def main(
     output = output or (ROOT / "_build" if quick else PUBLISHED) / "speed.csv"
     if unknown := {*(parts or ())} - {*PARTS}:
         raise ValueError(f"the parts are {', '.join(PARTS)}; got {', '.join(sorted(unknown))}")
-    if output.exists() and [*pd.read_csv(output).columns] != COLUMNS:
+    if output.exists() and [*read_table(output)] not in (COLUMNS, COLUMNS[:-1]):  # older: no commit
         raise ValueError(f"{output} is not a record of these benchmarks: name another file")
     run_parts([*dict.fromkeys(parts or PARTS)], Benchmark(resolve_device(device), quick), output)
 
 
 if __name__ == "__main__":
-    run_command(main, ValueError, OSError)
+    run_command(main)

@@ -1,17 +1,17 @@
 """One forward and backward pass of the encoder over a whole graph, with P already built."""
 
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 
 from benchmarks import pyg
 from benchmarks.measure import OURS, Benchmark, Row, Timing, create_row
 from gcnpt_lib import Encoder, EncoderSettings, Graph, data
-from gcnpt_lib.utils import dense
 
 WORK = "encoder pass"
 DENSE = "dense products alone"
@@ -38,19 +38,15 @@ def time_pass(benchmark: Benchmark, edges: np.ndarray, num_nodes: int, form: str
 
 
 def time_dense_products(benchmark: Benchmark, num_nodes: int) -> Timing:
-    """Time the products with weights that a pass needs, each on its fastest kernel."""
+    """Time the products with weights that a pass needs."""
     settings = EncoderSettings()
     x, gradient = torch.randn(2, num_nodes, settings.width, device=benchmark.device)
     weight = torch.randn(settings.width, settings.width, device=benchmark.device)
     products = [(x, weight), (gradient.T, x.T), (gradient, weight.T)]
     counts = [settings.depth, settings.depth, settings.depth - 1]  # the input needs no gradient
     short = replace(benchmark, min_total_seconds=0.05)
-
-    def time_products(kernel: Callable[..., torch.Tensor]) -> list[float]:
-        return [short.measure_time(partial(kernel, a, b)).seconds for a, b in products]
-
-    times = [time_products(torch.nn.functional.linear), time_products(dense.linear)]
-    return Timing(float(np.min(times, axis=0) @ counts), repeats=3)
+    times = [short.measure_time(partial(F.linear, a, b)).seconds for a, b in products]
+    return Timing(float(np.dot(times, counts)), repeats=3)
 
 
 def generate_edges(num_nodes: int) -> np.ndarray:

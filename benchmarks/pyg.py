@@ -12,11 +12,11 @@ from torch_geometric.nn.conv.gcn_conv import gcn_norm
 from torch_geometric.utils import degree, sort_edge_index, to_torch_csr_tensor
 
 from gcnpt_lib import GCNLayer, encode_degree
-from gcnpt_lib.utils import SparseMatrix, dense
+from gcnpt_lib.utils import SparseMatrix
 
 EDGES = "PyG, GCNConv cached"
 CSR = "PyG, CSR"  # GCNConv on a pre-normalized torch.sparse matrix
-TUNED = "PyG, tuned CSR"  # EdgeIndex, which caches its transpose; our dense kernel; pruning
+TUNED = "PyG, tuned CSR"  # EdgeIndex, which caches its transpose; pruning
 COMPILED = "PyG, tuned CSR, compiled"  # and torch.compile for all but the sparse product
 
 Propagate = Callable[[Tensor], Tensor]  # h -> P h
@@ -48,20 +48,16 @@ def convert_submatrix(matrix: SparseMatrix) -> Propagate:
 
 
 def copy_module[Module: nn.Module](module: Module, form: str) -> Module:
-    """Copy one of our modules. Only the tuned form keeps our faster linear layer."""
-    module = deepcopy(module)
-    for part in module.modules():
-        if isinstance(part, dense.Linear) and form != TUNED:
-            part.__class__ = nn.Linear  # type: ignore[assignment]
-    return module
+    """Copy one of our modules."""
+    return deepcopy(module)
 
 
 class Layer(nn.Module):
     """What follows the sparse product in a layer, with a copy of our weights."""
 
-    def __init__(self, layer: GCNLayer, form: str) -> None:
+    def __init__(self, layer: GCNLayer) -> None:
         super().__init__()
-        self.linear, self.norm = copy_module(layer.linear, form), deepcopy(layer.norm)
+        self.linear, self.norm = deepcopy(layer.linear), deepcopy(layer.norm)
         self.skip, self.norm_first = layer.skip, layer.norm_first
 
     def forward(self, messages: Tensor, h: Tensor) -> Tensor:
@@ -74,7 +70,7 @@ class Layer(nn.Module):
 class GCN(nn.Module):
     def __init__(self, layers: nn.ModuleList, form: str) -> None:
         super().__init__()
-        self.layers = nn.ModuleList(Layer(layer, form) for layer in layers)  # type: ignore[arg-type]
+        self.layers = nn.ModuleList(Layer(layer) for layer in layers)  # type: ignore[arg-type]
 
     def forward(
         self, products: Sequence[Propagate], h: Tensor, first: Tensor | None = None

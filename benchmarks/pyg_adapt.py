@@ -43,13 +43,13 @@ class PeerModel(nn.Module):
         self.is_extraction = isinstance(template, FeatureExtraction)
         self.template = (template,)  # in a tuple, so that its parameters are not registered
         self.encoder = pyg.GCN(template.encoder.layers, form)
-        self.head = pyg.copy_module(template.head, form)
+        self.head = deepcopy(template.head)
         self.get_constants = cache(self._compute_constants)
         self.get_inputs = cache(self._compute_inputs)
         if self.is_extraction:
             self.gcn = pyg.GCN(template.layers, form)
             self.layer_logits = deepcopy(template.layer_logits)
-            self.input_projection = pyg.copy_module(template.input_projection, form)
+            self.input_projection = deepcopy(template.input_projection)
         self.normalizers = template.normalizers if self.is_extraction else [template.normalizer]
         if self.settings.normalise != "none":
             by_layer = [*zip(*map(self._encode, dataset.train_graphs), strict=True)]

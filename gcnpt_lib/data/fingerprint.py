@@ -2,15 +2,21 @@
 
 import hashlib
 
+import numpy as np
+
 from gcnpt_lib.data.dataset import Dataset
 
 
 def content_hash(dataset: Dataset) -> str:
-    """Return the SHA-256 of the graphs, splits and labels of `dataset`, but not of its name."""
+    """Return the SHA-256 of the graphs, features, splits and labels of `dataset`, not its name."""
     digest = hashlib.sha256(f"{dataset.kind} {dataset.num_classes}".encode())
     for examples in (*dataset.train, dataset.val, dataset.test):
-        for tensor in (examples.graph.edge_index, examples.index, examples.labels):
-            # The shapes delimit the tensors.
-            digest.update(f"{examples.graph.num_nodes} {[*tensor.shape]}".encode())
-            digest.update(tensor.cpu().numpy().astype("<i4").tobytes())
+        graph = examples.graph
+        for tensor in (graph.edge_index, examples.index, examples.labels, graph.x, graph.edge_attr):
+            if tensor is not None:
+                values = tensor.detach().cpu().to_dense().numpy()
+                is_integral = np.isfinite(values).all() and (values % 1 == 0).all()
+                # The shapes delimit the tensors.
+                digest.update(f"{graph.num_nodes} {[*tensor.shape]}".encode())
+                digest.update(values.astype("<i4" if is_integral else "<f8").tobytes())
     return digest.hexdigest()

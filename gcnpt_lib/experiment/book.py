@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 
 import yaml
 
-from gcnpt_lib.experiment.commands import run_command
+from gcnpt_lib.experiment.commands import PipelineError, run_command
 from gcnpt_lib.experiment.profiles import ROOT
 
 SOURCE_DIRECTORIES = {"_static", "benchmarks", "book", "gcnpt_lib", "notebooks", "scripts", "tests"}
@@ -20,15 +20,11 @@ DEMO_BANNER = (
 )
 
 
-class BookError(Exception):
-    """Sphinx reported an error or a warning."""
-
-
 def build(source: Path, output: Path) -> Path:
     """Build the book in `source` into `output/html`, and return its first page.
 
     Raises:
-        BookError: On any warning or error. An earlier build is then left as it was.
+        PipelineError: On any warning or error. An earlier build is then left as it was.
     """
     print("Building the book", flush=True)
     output.mkdir(parents=True, exist_ok=True)
@@ -38,7 +34,9 @@ def build(source: Path, output: Path) -> Path:
         command += ["build", str(source), "--warningiserror", "--keep-going", "--path-output", "."]
         process = subprocess.run(command, cwd=temporary_directory, capture_output=True, check=False)
         if process.returncode:
-            raise BookError(f"the book did not build:\n{process.stderr.decode(errors='replace')}")
+            raise PipelineError(
+                f"the book did not build:\n{process.stderr.decode(errors='replace')}"
+            )
         shutil.rmtree(output / "html", ignore_errors=True)
         Path(temporary_directory, "_build", "html").rename(output / "html")
     return output / "html" / "index.html"
@@ -74,4 +72,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    run_command(main, BookError)
+    run_command(main)

@@ -8,14 +8,17 @@ from collections.abc import Callable
 import typer
 
 
-def run_command(
-    function: Callable[..., None], *errors: type[Exception], arguments: list[str] | None = None
-) -> None:
+class PipelineError(Exception):
+    """A chapter, the book or publishing failed, or a run is unfinished or out of date."""
+
+
+def run_command(function: Callable[..., None], arguments: list[str] | None = None) -> None:
     """Call `function` with the parsed command line, and exit.
+
+    A `PipelineError`, `ValueError` or `OSError` is reported in one line, with exit code 1.
 
     Args:
         function: A function whose signature Typer turns into the command's options.
-        errors: Exceptions to report in one line, with exit code 1, instead of a traceback.
         arguments: The command line. The default is `sys.argv[1:]`.
     """
     app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -24,7 +27,7 @@ def run_command(
     previous_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app(arguments)
-    except errors as error:
+    except (PipelineError, ValueError, OSError) as error:
         sys.exit(f"error: {error}")
     finally:
         signal.signal(signal.SIGTERM, previous_handler)

@@ -23,7 +23,7 @@ from gcnpt_lib.utils.runtime import Device, resolve_device
 
 RUN_COLUMNS = [
     *("dataset", "adapt", "pretrain", "seed", "data", "val", "test", "seconds", "device"),
-    *("fingerprint", "test_at_half", "threshold", "test_like", "test_rmse"),
+    *("fingerprint", "test_at_half", "threshold", "test_like", "test_rmse", "commit"),
 ]
 
 

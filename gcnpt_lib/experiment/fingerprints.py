@@ -1,242 +1,164 @@
-"""Hashes of values and of code, which decide whether a job's record can be reused.
-
-Code is compared as bytecode. That omits comments, layout and the names of local variables, and
-keeps every other name, because a keyword argument or `getattr` can observe it.
-"""
+"""Hashes of a job's arguments and of its stage's source files. They only guard resuming."""
 
 import ast
-import dis
 import hashlib
-import json
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable
 from dataclasses import fields, is_dataclass
-from functools import cache, partial
+from functools import cache
+from itertools import chain
 from pathlib import Path
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import joblib
 import torch
 
-PACKAGE = "gcnpt_lib"
-PACKAGE_DIRECTORY = Path(__file__).parents[1]
-# Only `Graph.read` uses this import. Following it would tie every job to the file readers.
-IGNORED_IMPORTS = {"gcnpt_lib.graph": "gcnpt_lib.io"}
+LIBRARY = Path(__file__).parents[1]
+STUDIES = "gcnpt_course.studies"  # hashed without the rest of its package, which only plots
+PRETRAINING = "gcnpt_lib.experiment.pretraining"
+# The entries of LIBRARY that a stage's results do not depend on. A new entry counts for both.
+UNUSED_BY_JOBS = {"io", "cli.py", "experiment"}
+UNUSED_BY_PRETRAINING = {"adapt", "baselines", "completion", "data"}
+UNUSED_BY_PRETRAINING |= {"api.py", "embedding.py", "preprocessing.py", "transforms.py"}
 
 # A file that is edited while the process runs may be loaded in either version.
 _source_versions: defaultdict[Path, set[str]] = defaultdict(set)
 
 
-class ValueHasher:
-    """Hashes values by content, and collects the modules that define their types and functions."""
+class ArgumentHasher(joblib.hashing.NumpyHasher):
+    """joblib's hasher, for values whose pickle omits their content or holds a memory address."""
 
-    def __init__(self) -> None:
-        self.modules: set[str] = set()
-        self._definitions: list[Any] = []
+    def __init__(self, modules: set[str]) -> None:
+        """`modules` collects the modules that define the hashed functions and types."""
+        super().__init__()
+        self.modules = modules
 
-    def compute_hash(self, value: Any) -> str:
-        """Return 16 hexadecimal digits. An object with `get_cache_key()` is replaced by its result."""
-        self._definitions = []
-        return _hash_json(self._describe(value))
+    def reducer_override(self, value: Any) -> Any:
+        state = self._get_state(value)
+        # As a state, it is pickled after `value` is memoized, so a function may refer to itself.
+        return NotImplemented if state is None else (object, (), state)
 
-    def _describe(self, value: Any) -> Any:
-        if value is None or isinstance(value, str | int | float):
-            return value
-        if isinstance(value, Path):
-            content_hash = hash_file(value) if value.is_file() else None
-            return ["path", value.absolute().as_posix(), content_hash]
+    def memoize(self, value: Any) -> None:
+        if isinstance(value, type) or not (isinstance(value, tuple) or is_dataclass(value)):
+            super().memoize(value)  # shared settings must hash like equal copies
+
+    def _get_state(self, value: Any) -> Any:
+        """Return what replaces `value` in the pickle, or None to pickle `value` itself."""
         if isinstance(value, ModuleType):
             self.modules.add(value.__name__)
-            return ["module", value.__name__]
-        if _is_importable(value):
-            self.modules.add(value.__module__)
-            return ["import", value.__module__, value.__qualname__]
-        if isinstance(value, FunctionType | type):
-            return self._describe_definition(value)
-        return [self._describe(type(value)), self._describe_state(value)]
-
-    def _describe_state(self, value: Any) -> Any:
-        if callable(getattr(value, "get_cache_key", None)):
-            return self._describe(value.get_cache_key())
-        if is_dataclass(value):
-            return {item.name: self._describe(getattr(value, item.name)) for item in fields(value)}
-        if isinstance(value, Mapping):
-            return [[self._describe(key), self._describe(item)] for key, item in value.items()]
-        if isinstance(value, list | tuple):
-            return [self._describe(item) for item in value]
-        if isinstance(value, set | frozenset):
-            return sorted(_hash_json(self._describe(item)) for item in value)
-        if isinstance(value, partial):
-            return self._describe([value.func, value.args, value.keywords])
-        if isinstance(value, MethodType):
-            return self._describe([value.__func__, value.__self__])
-        if isinstance(value, staticmethod | classmethod):
-            return self._describe(value.__func__)
-        if isinstance(value, property):
-            return self._describe([value.fget, value.fset])
-        if isinstance(value, torch.Tensor):  # its pickle contains a memory address
-            return [str(value.dtype), joblib.hash(value.detach().cpu().to_dense().tolist())]
-        if isinstance(value, torch.nn.Module):
-            return self._describe(vars(value))
-        if hasattr(value, "__wrapped__"):  # such as a function under `functools.cache`
-            return self._describe(value.__wrapped__)
-        return joblib.hash(value)
-
-    def _describe_definition(self, value: FunctionType | type) -> Any:
-        """Describe a lambda, a closure, or a function or class from a notebook cell."""
-        if value in self._definitions:  # recursion
-            return ["definition", self._definitions.index(value)]
-        self._definitions.append(value)
-        self.modules.add(value.__module__)
-        if isinstance(value, type):
-            if value.__module__ != "__main__" and "<locals>" not in value.__qualname__:
-                return value.__qualname__  # a built-in type with no public name
-            members = {
-                name: member
-                for name, member in vars(value).items()
-                if not name.startswith(("__", "_abc_")) or _is_written_method(member)
-            }
-            return self._describe([value.__bases__, members])
-        names = sorted(set(_list_names(value.__code__)))
-        self.modules.update(name for name in names if _is_library_module(name))
-        # A module's globals are covered by its source hash. A notebook has no such source.
-        namespace = {} if _get_source_path(value.__module__) else value.__globals__
-        variables = {name: namespace[name] for name in names if name in namespace}
-        closure = [cell.cell_contents for cell in value.__closure__ or ()]
-        state = [value.__defaults__, value.__kwdefaults__, closure, variables]
-        return [value.__module__, _describe_code(value.__code__), self._describe(state)]
+            return "module", value.__name__
+        if isinstance(value, type | FunctionType):
+            self.modules.add(str(value.__module__))
+            return None if _is_importable(value) else _get_definition(value)
+        if hasattr(type(value), "get_cache_key"):
+            return type(value), value.get_cache_key()
+        if is_dataclass(value):  # without its cached properties
+            return type(value), [getattr(value, field.name) for field in fields(value)]
+        match value:
+            case dict():  # joblib would sort the keys, but the order of tasks changes a result
+                return type(value), [*value.items()], getattr(value, "__dict__", None) or None
+            case frozenset():
+                return "frozenset", set(value)
+            case Path():
+                return "path", str(value.absolute()), value.is_file() and hash_file(value)
+            case torch.Tensor():
+                return "tensor", str(value.dtype), value.detach().cpu().to_dense().tolist()
+            case CodeType():  # without the file name, which differs for each notebook kernel
+                names = value.co_names, value.co_varnames, value.co_freevars
+                return "code", value.co_code, value.co_consts, value.co_exceptiontable, names
+            case property():
+                return "property", value.fget, value.fset
+            case staticmethod() | classmethod():
+                return type(value), value.__func__
+        is_wrapper = callable(value) and hasattr(value, "__wrapped__")  # as from functools.cache
+        return ("wrapper", value.__wrapped__) if is_wrapper else None
 
 
-def compute_source_hashes(modules: Iterable[str]) -> dict[str, str]:
-    """Hash `modules` and the `gcnpt_lib` modules that they import, transitively.
+def compute_source_hashes(stage: str, modules: Iterable[str] = ()) -> dict[str, str]:
+    """Hash the library's source files that a stage depends on, and those of `modules`.
 
     Args:
-        modules: Module names. A package of `gcnpt_lib` stands for all of its modules. Outside
-            `gcnpt_lib`, a module counts only if it is loaded and not part of the installation.
+        stage: The module of a job's function. Only `PRETRAINING` depends on fewer files.
+        modules: Module names. One outside the library stands for its whole package, unless it
+            is part of the Python installation.
 
     Returns:
-        The hash of each module's code, by module name.
+        Each file's hash, by its path from the parent of its package.
     """
-    pending = {name for module in modules for name in _expand_package(module)}
-    hashes: dict[str, str] = {}
-    while pending:
-        module = pending.pop()
-        if module in hashes or not (path := _get_source_path(module)):
-            continue
-        source_hash, imports = _analyze_source(path.read_bytes())
-        _source_versions[path].add(source_hash)
-        hashes[module] = "+".join(sorted(_source_versions[path]))
-        for origin, name in imports:
-            if module not in IGNORED_IMPORTS or not origin.startswith(IGNORED_IMPORTS[module]):
-                pending.update(_resolve_import(origin, name))
-    return dict(sorted(hashes.items()))
-
-
-def compute_code_hash(function: Any) -> str:
-    """Hash `function` and all library code that it can reach, as the key of a derived cache."""
-    hasher = ValueHasher()
-    return _hash_json([hasher.compute_hash(function), compute_source_hashes(hasher.modules)])
+    unused = UNUSED_BY_JOBS | (UNUSED_BY_PRETRAINING if stage == PRETRAINING else set())
+    files = {p for p in LIBRARY.rglob("*.py") if p.relative_to(LIBRARY).parts[0] not in unused}
+    names = {path: path.relative_to(LIBRARY.parent) for path in files}
+    for module in sorted(modules):
+        names |= _list_module_files(module)
+    for path in names:
+        _source_versions[path].add(_hash_source(path.read_bytes()))
+    return {names[p].as_posix(): "+".join(sorted(_source_versions[p])) for p in sorted(names)}
 
 
 def hash_file(path: Path) -> str:
-    """Return the SHA-256 digest of the file at `path`, in hexadecimal."""
+    """Return a hash of the content of the file at `path`."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _hash_json(description: Any) -> str:
-    return hashlib.sha256(json.dumps(description).encode()).hexdigest()[:16]
+def list_changed_keys(old: dict[str, str], new: dict[str, str]) -> list[str]:
+    """Return the keys that have different hashes in `old` and `new`, or are in only one."""
+    return [key for key in old | new if old.get(key) != new.get(key)]
 
 
-def _is_library_module(name: str) -> bool:
-    return name.partition(".")[0] == PACKAGE
-
-
-def _is_importable(value: Any) -> bool:
-    """Whether `value` is a function or class that its module and name identify."""
-    module, name = getattr(value, "__module__", None), getattr(value, "__qualname__", None)
-    if not isinstance(module, str) or not isinstance(name, str) or module == "__main__":
-        return False
-    return getattr(sys.modules.get(module), name, None) is value
-
-
-def _is_written_method(member: Any) -> bool:
-    """Whether `member` is a method other than the annotation function that Python generates."""
-    return isinstance(member, FunctionType) and member.__name__ != "__annotate__"
-
-
-def _get_source_path(module: str) -> Path | None:
-    if _is_library_module(module):
-        stem = PACKAGE_DIRECTORY.joinpath(*module.split(".")[1:])
-        return next(
-            (p for p in (stem / "__init__.py", stem.with_suffix(".py")) if p.exists()), None
-        )
-    file = getattr(sys.modules.get(module), "__file__", None)
-    if module == "__main__" or not file or not file.endswith(".py"):
-        return None
-    installation = (Path(sys.prefix, "lib"), Path(sys.base_prefix, "lib"))
-    return None if any(map(Path(file).is_relative_to, installation)) else Path(file)
-
-
-def _expand_package(module: str) -> list[str]:
-    path = _get_source_path(module)
-    if not path or not _is_library_module(module) or path.name != "__init__.py":
-        return [module]
-    files = (file.relative_to(path.parent).with_suffix("") for file in path.parent.rglob("*.py"))
-    return [".".join([module, *file.parts]).removesuffix(".__init__") for file in files]
-
-
-def _resolve_import(module: str, name: str | None) -> list[str]:
-    """Return the modules behind `from module import name`, skipping a re-exporting package."""
-    path = _get_source_path(module)
-    if not name or not path or path.name != "__init__.py":
-        return [module]
-    _, imports = _analyze_source(path.read_bytes())
-    origins = [origin for origin, imported in imports if imported == name and origin != module]
-    if _get_source_path(f"{module}.{name}"):
-        origins.append(f"{module}.{name}")
-    return origins or [module]
+def _list_module_files(module: str) -> dict[Path, Path]:
+    package = STUDIES if module.startswith(STUDIES) else module.partition(".")[0]
+    if package == "gcnpt_lib":  # of the runner, only the modules that define a job count
+        package = module if module.startswith("gcnpt_lib.experiment") else ""
+    elif not getattr(sys.modules.get(package), "__file__", None):  # a namespace package
+        package = module
+    path = Path(getattr(sys.modules.get(package), "__file__", None) or "")
+    is_installed = any(path.is_relative_to(Path(p, "lib")) for p in (sys.prefix, sys.base_prefix))
+    if module == "__main__" or path.suffix != ".py" or is_installed:
+        return {}
+    is_package = path.name == "__init__.py"
+    root = path.parents[package.count(".") + is_package]
+    return {p: p.relative_to(root) for p in (path.parent.rglob("*.py") if is_package else [path])}
 
 
 @cache
-def _analyze_source(source: bytes) -> tuple[str, list[tuple[str, str | None]]]:
-    """Return the hash of `source`, and the module and name of each import from the library."""
+def _hash_source(source: bytes) -> str:
+    """Hash the syntax tree, so that comments, docstrings and layout do not count."""
     tree = ast.parse(source)
-    imports: list[tuple[str, str | None]] = []
     for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            imports += [(alias.name, None) for alias in node.names]
-        elif isinstance(node, ast.ImportFrom):
-            imports += [(node.module or "", alias.name) for alias in node.names]
-        elif isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
-            has_docstring = ast.get_docstring(node) is not None
-            node.body = node.body[has_docstring:] or [ast.Pass()]
-    # Bytecode depends on line breaks, which `unparse` normalizes.
-    code = compile(ast.unparse(tree), "<source>", "exec", dont_inherit=True, optimize=0)
-    return _hash_json(_describe_code(code)), [i for i in imports if _is_library_module(i[0])]
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
+            node.body = node.body[ast.get_docstring(node) is not None :]
+    return joblib.hash(ast.dump(tree))
 
 
-def _describe_code(code: CodeType) -> list[Any]:
-    instructions = [
-        [item.opname, _describe_constant(item.argval) if item.opcode in dis.hasconst else item.arg]
-        for item in dis.get_instructions(code)
-    ]
-    parameters = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
-    return [instructions, code.co_names, parameters, code.co_exceptiontable.hex()]
+def _is_importable(value: type | FunctionType) -> bool:
+    """Whether a source file defines `value`, in contrast to a notebook, a closure or a lambda."""
+    if isinstance(value, FunctionType):
+        attribute = getattr(sys.modules.get(value.__module__), value.__qualname__, None)
+        return value.__module__ != "__main__" and attribute is value
+    return value.__module__ != "__main__" and "<locals>" not in value.__qualname__
 
 
-def _describe_constant(value: Any) -> Any:
-    if isinstance(value, CodeType):
-        return _describe_code(value)
-    return sorted(map(repr, value)) if isinstance(value, frozenset) else repr(value)
+def _get_definition(value: type | FunctionType) -> tuple[Any, ...]:
+    if isinstance(value, type):
+        members = {
+            name: member
+            for name, member in vars(value).items()
+            if not name.startswith(("__", "_abc_"))
+            or (isinstance(member, FunctionType) and not name.startswith("__annotate"))
+        }
+        return "class", value.__qualname__, value.__bases__, members
+    # A module's globals are covered by its source hash. A notebook has no source file.
+    has_source = value.__module__ != "__main__" and "__file__" in value.__globals__
+    names = [] if has_source else _list_names(value.__code__)
+    variables = {name: value.__globals__[name] for name in names if name in value.__globals__}
+    closure = [cell.cell_contents for cell in value.__closure__ or ()]
+    defaults = value.__defaults__, value.__kwdefaults__
+    return "function", value.__module__, value.__code__, defaults, closure, variables
 
 
-def _list_names(code: CodeType) -> Iterator[str]:
-    """Yield the global names that `code` reads and the modules that it imports."""
-    for item in dis.get_instructions(code):
-        if item.opname in {"LOAD_GLOBAL", "LOAD_NAME", "IMPORT_NAME"}:
-            yield item.argval
-        elif isinstance(item.argval, CodeType):
-            yield from _list_names(item.argval)
+def _list_names(code: CodeType) -> list[str]:
+    nested = (constant for constant in code.co_consts if isinstance(constant, CodeType))
+    return [*code.co_names, *chain.from_iterable(map(_list_names, nested))]

@@ -15,23 +15,41 @@ from typing import Annotated
 import joblib
 import nbformat
 import papermill
+from jupyter_client import AsyncKernelManager
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, DeadKernelError
 from traitlets.config import Config
 from typer import Argument
 
-from gcnpt_lib.experiment.commands import run_command
+from gcnpt_lib.experiment.commands import PipelineError, run_command
 from gcnpt_lib.experiment.profiles import ROOT
 from gcnpt_lib.utils.files import atomic_write
 
+
+class OrderlyKernelManager(AsyncKernelManager):
+    """Shuts a kernel down without the SIGINT that the base class sends first.
+
+    That signal can arrive while the kernel still handles papermill's last request, and the kernel
+    then logs an error. A kernel that is busy with a cell is terminated after a timeout instead.
+    """
+
+    async def shutdown_kernel(self, now: bool = False, restart: bool = False) -> None:  # type: ignore[override]
+        if now:
+            return await super().shutdown_kernel(now, restart)
+        await self.request_shutdown(restart)
+        await self.finish_shutdown(restart=restart)
+        return await self.cleanup_resources(restart)
+
+
 KERNEL = "python3"
-ENCRYPTED = Config({"KernelManager": {"transport_encryption": "auto"}})  # or each kernel warns
+ENCRYPTED = Config(
+    {
+        "KernelManager": {"transport_encryption": "auto"},  # or each kernel warns
+        "NotebookClient": {"kernel_manager_class": OrderlyKernelManager},
+    }
+)
 ONE_CPU_THREAD = {"CUDA_VISIBLE_DEVICES": "-1", "OMP_NUM_THREADS": "1"}
-MAX_KERNELS = 4  # each uses about 1 GB of memory
-
-
-class ChapterError(Exception):
-    """A chapter is missing, does not declare a parameter, or failed."""
+NUM_KERNELS = min(joblib.cpu_count(), 4)  # each uses about 1 GB of memory
 
 
 def find_chapters(numbers: Iterable[int], root: Path = ROOT) -> list[Path]:
@@ -40,14 +58,14 @@ def find_chapters(numbers: Iterable[int], root: Path = ROOT) -> list[Path]:
     try:
         return [by_number[number] for number in list(numbers) or sorted(by_number)]
     except KeyError as error:
-        raise ChapterError(f"there is no chapter {error} in {root / 'notebooks'}") from None
+        raise PipelineError(f"there is no chapter {error} in {root / 'notebooks'}") from None
 
 
 def check_parameters(chapter: Path, parameters: dict[str, str]) -> None:
-    """Raise `ChapterError` if `chapter` lacks one of `parameters`: papermill would only warn."""
+    """Raise `PipelineError` if `chapter` lacks one of `parameters`: papermill would only warn."""
     unknown = parameters.keys() - papermill.inspect_notebook(chapter).keys()
     if unknown:
-        raise ChapterError(f"chapter {chapter.stem} has no parameter {', '.join(sorted(unknown))}")
+        raise PipelineError(f"chapter {chapter.stem} has no parameter {', '.join(sorted(unknown))}")
 
 
 def execute_chapter(chapter: Path, output_path: Path, parameters: dict[str, str]) -> None:
@@ -70,6 +88,9 @@ def execute_chapter(chapter: Path, output_path: Path, parameters: dict[str, str]
 def refresh_chapter(chapter: Path) -> None:
     """Execute `chapter` in place with its defaults, storing no machine-specific metadata."""
     notebook = nbformat.read(chapter, as_version=4)
+    # The kernel imports the packages beside `chapter`, which may be in a staged checkout.
+    directories = [*map(str, chapter.parents[:2]), os.environ.get("PYTHONPATH")]
+    paths = os.pathsep.join(filter(None, directories))
     client = NotebookClient(
         notebook,
         kernel_name=KERNEL,
@@ -79,31 +100,20 @@ def refresh_chapter(chapter: Path) -> None:
         coalesce_streams=True,  # the chunking of a stream depends on timing
     )
     with _wrap_kernel_errors(chapter):
-        client.execute(cwd=chapter.parent, env=get_environment(chapter.parents[1]) | ONE_CPU_THREAD)
+        client.execute(cwd=chapter.parent, env=os.environ | ONE_CPU_THREAD | {"PYTHONPATH": paths})
     notebook.metadata.language_info.pop("version", None)
     with atomic_write(chapter) as path:
         path.write_text(nbformat.writes(notebook) + "\n", encoding="utf-8", newline="\n")
     print(f"Refreshed {chapter.stem}", flush=True)
 
 
-def get_environment(root: Path) -> dict[str, str]:
-    """Return environment variables under which Python imports the packages of the tree `root`."""
-    paths = [root, root / "notebooks", *filter(None, [os.environ.get("PYTHONPATH")])]
-    return os.environ | {"PYTHONPATH": os.pathsep.join(map(str, paths))}
-
-
-def get_kernel_count() -> int:
-    """Return how many chapters can run at once on this machine."""
-    return min(joblib.cpu_count(), MAX_KERNELS)
-
-
 def map_chapters(
-    function: Callable[[Path], None], chapters: Sequence[Path], num_kernels: int
+    function: Callable[[Path], None], chapters: Sequence[Path], num_kernels: int = NUM_KERNELS
 ) -> None:
     """Call `function` on each of `chapters`, `num_kernels` at a time.
 
     Raises:
-        ChapterError: After all calls have ended, with a line for each that failed.
+        PipelineError: After all calls have ended, with a line for each that failed.
     """
     if len(chapters) == 1:  # only in the main thread does Ctrl-C reach the kernel
         return function(chapters[0])
@@ -114,7 +124,7 @@ def map_chapters(
         finally:
             pool.shutdown(cancel_futures=True)  # so that Ctrl-C waits only for running chapters
     if errors:
-        raise ChapterError("\n".join(errors))
+        raise PipelineError("\n".join(errors))
     return None
 
 
@@ -124,18 +134,18 @@ def _wrap_kernel_errors(chapter: Path) -> Iterator[None]:
         yield
     except (papermill.PapermillExecutionError, CellExecutionError) as error:
         cause = f"{error.ename}: {error.evalue}"
-        raise ChapterError(f"chapter {chapter.stem} failed with {cause}") from error
+        raise PipelineError(f"chapter {chapter.stem} failed with {cause}") from error
     except DeadKernelError as error:
         cause = "it was interrupted or ran out of memory"
-        raise ChapterError(f"the kernel of chapter {chapter.stem} died: {cause}") from error
+        raise PipelineError(f"the kernel of chapter {chapter.stem} died: {cause}") from error
 
 
 def main(
     chapters: Annotated[list[int] | None, Argument(help="Their numbers. Default: all.")] = None,
 ) -> None:
     """Execute committed chapters again, on the CPU. One that fails stays as it was."""
-    map_chapters(refresh_chapter, find_chapters(chapters or []), get_kernel_count())
+    map_chapters(refresh_chapter, find_chapters(chapters or []))
 
 
 if __name__ == "__main__":
-    run_command(main, ChapterError)
+    run_command(main)

@@ -14,7 +14,7 @@ import pandas as pd
 import torch
 
 from gcnpt_lib.encoder import Encoder, EncoderSettings
-from gcnpt_lib.experiment.fingerprints import compute_code_hash
+from gcnpt_lib.experiment.fingerprints import PRETRAINING, compute_source_hashes
 from gcnpt_lib.experiment.profiles import Recipe
 from gcnpt_lib.experiment.records import MAX_WORKERS, Job, Row, run_jobs
 from gcnpt_lib.pretext import (
@@ -72,7 +72,7 @@ class ArtifactCache:
 
     def load_corpus(self, settings: CorpusSettings) -> list[PretextBatch]:
         """Return `build_corpus(settings)`, which is computed once, on all cores."""
-        location = self.directory / f"corpus-{compute_code_hash(compute_pretext_targets)}"
+        location = self.directory / f"corpus-{joblib.hash(compute_source_hashes(PRETRAINING))}"
         return joblib.Memory(location, verbose=0).cache(_build_corpus_in_parallel)(settings)
 
     def get_cache_key(self) -> None:
@@ -156,8 +156,5 @@ def _get_unseen(corpus: CorpusSettings) -> CorpusSettings:
 
 def _build_corpus_in_parallel(settings: CorpusSettings) -> list[PretextBatch]:
     parallel = joblib.Parallel(min(joblib.cpu_count(), MAX_WORKERS))
-    return parallel(joblib.delayed(_build_part)(settings, i) for i in range(settings.num_graphs))
-
-
-def _build_part(settings: CorpusSettings, index: int) -> PretextBatch:
-    return compute_pretext_targets(generate_corpus_graph(settings, index))
+    graphs = (generate_corpus_graph(settings, index) for index in range(settings.num_graphs))
+    return parallel(map(joblib.delayed(compute_pretext_targets), graphs))

@@ -5,6 +5,9 @@ only by the code, device type and versions of Python and PyTorch that wrote it.
 """
 
 import json
+import os
+import shutil
+import subprocess
 import sys
 import time
 import warnings
@@ -12,14 +15,19 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import joblib
 import pandas as pd
 import torch
 from tqdm import tqdm
 
-from gcnpt_lib.experiment.fingerprints import ValueHasher, compute_source_hashes
+from gcnpt_lib.experiment.fingerprints import (
+    ArgumentHasher,
+    compute_source_hashes,
+    list_changed_keys,
+)
+from gcnpt_lib.experiment.profiles import ROOT
 from gcnpt_lib.utils.files import atomic_write
 
 MAX_WORKERS = 16  # each uses about 1 GB of memory
@@ -29,12 +37,7 @@ MAX_CUDA_WORKERS = 3  # a CUDA context adds gigabytes of host memory to each
 warnings.filterwarnings("ignore", "A worker stopped while some jobs were given")
 
 Row = dict[str, Any]
-Record = dict[str, Any]  # "label", "inputs", "environment", "code" and "rows"
-
-
-class _Inputs(NamedTuple):
-    hashes: dict[str, str]  # of the function and of each argument
-    modules: frozenset[str]  # that define the function and the arguments' types
+Record = dict[str, Any]  # "label", "inputs" and "rows"
 
 
 @dataclass(frozen=True)
@@ -43,8 +46,8 @@ class Job:
 
     Attributes:
         function: A function, lambda or partial, from a module or a notebook cell.
-        arguments: Keyword arguments, hashed by content. An object with an `get_cache_key()` method is
-            hashed by that method's result, and a `Path` by its location and, if a file, content.
+        arguments: Keyword arguments, hashed by content. An object with a `get_cache_key()` method
+            is hashed by its result, and a `Path` by its location and, if a file, content.
         columns: Labels for the rows. They are not hashed, so that studies share equal runs.
     """
 
@@ -55,15 +58,16 @@ class Job:
     @cached_property
     def fingerprint(self) -> str:
         """A hash of `function` and `arguments`, as 16 hexadecimal digits."""
-        return ValueHasher().compute_hash(self._inputs.hashes)
+        return joblib.hash(self._inputs[0])[:16]
 
     @cached_property
-    def _inputs(self) -> _Inputs:
-        hasher = ValueHasher()
-        hashes = {"the function": hasher.compute_hash(self.function)}
-        for name in sorted(self.arguments):
-            hashes[f"the argument {name!r}"] = hasher.compute_hash(self.arguments[name])
-        return _Inputs(hashes, frozenset(hasher.modules))
+    def _inputs(self) -> tuple[dict[str, str], frozenset[str]]:
+        """The hash of the function and of each argument, and the modules that define them."""
+        modules: set[str] = set()
+        values = {f"the argument {name!r}": value for name, value in self.arguments.items()}
+        values["the function"] = self.function
+        hashes = {key: ArgumentHasher(modules).hash(value) for key, value in values.items()}
+        return hashes, frozenset(modules)
 
 
 def run_jobs(
@@ -80,8 +84,8 @@ def run_jobs(
         title: The label of the progress bar.
 
     Returns:
-        Each row with its job's `columns`, `device` and `fingerprint`, and with the job's duration
-        as `seconds` unless the row has its own.
+        Each row with its job's `columns`, `fingerprint`, the `device` and `commit` that computed
+        it, and the job's duration as `seconds` unless the row has its own.
     """
     jobs = list(jobs)
     environment = {
@@ -93,18 +97,14 @@ def run_jobs(
     paths = {job.fingerprint: directory / f"{job.fingerprint}.json" for job in jobs}
     pending: dict[Path, tuple[Job, Record]] = {}
     for job in jobs:
-        header = {
-            "label": f"{title} {job.columns}",
-            "inputs": job._inputs.hashes,
-            "environment": environment,
-            "code": hash_sources(job._inputs.modules),
-        }
+        hashes, modules = job._inputs
+        sources = hash_sources(getattr(job.function, "__module__", ""), modules)
+        header = {"label": f"{title} {job.columns}", "inputs": environment | hashes | sources}
         path = paths[job.fingerprint]
-        if not path.exists() or _list_changes(_read_record(path), header):
+        if _read_record(path).get("inputs") != header["inputs"]:
             pending[path] = job, header
     if pending:
-        headers = {path: header for path, (_, header) in pending.items()}
-        _report_outdated_records(headers, set(directory.glob("*.json")) - {*paths.values()}, title)
+        _report_outdated_records(pending, set(directory.glob("*.json")) - {*paths.values()}, title)
         _run_in_parallel(pending, device, title)
     return pd.DataFrame(
         job.columns | row | {"fingerprint": job.fingerprint}
@@ -119,51 +119,53 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
         table.round(4).to_csv(temporary_path, index=False, lineterminator="\n")
 
 
+def append_row(row: Row, path: Path) -> None:
+    """Append `row` to the CSV file `path`, which may not exist yet."""
+    earlier_rows = [read_table(path)] if path.exists() else []
+    write_table(pd.concat([*earlier_rows, pd.DataFrame([row])]), path)
+
+
 def read_table(path: Path) -> pd.DataFrame:
     """Read the CSV file `path`. Hashes stay strings: pandas would parse 123e4567 as a number."""
-    return pd.read_csv(path, dtype={"fingerprint": str, "weights": str})
+    return pd.read_csv(path, dtype={"fingerprint": str, "weights": str, "commit": str})
+
+
+def get_commit() -> str:
+    """Return `GCNPT_COMMIT` if it is set, or else the clone's commit, with "-dirty" if edited."""
+    if commit := os.environ.get("GCNPT_COMMIT"):
+        return commit
+    if not (ROOT / ".git").exists() or not shutil.which("git"):
+        return "unknown"
+    command = ["git", "describe", "--always", "--dirty", "--exclude=*"]
+    process = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+    return process.stdout.strip() or "unknown"
 
 
 def _read_record(path: Path) -> Record:
-    """Return the record, or an empty one if the file is truncated or in another format."""
+    """Return the record, or an empty one if the file is absent, truncated or in another format."""
     try:
         record = json.loads(path.read_bytes())
-    except ValueError:
+    except (FileNotFoundError, ValueError):
         return {}
     return record if isinstance(record, dict) and "rows" in record else {}
 
 
-def _list_changes(record: Record, header: Record) -> list[str]:
-    """Name what differs between a stored `record` and the `header` of the job to run."""
-    if not record:
-        return ["the record is corrupt or in an older format"]
-
-    def list_changed_keys(part: str) -> list[str]:
-        return [
-            k for k in record[part] | header[part] if record[part].get(k) != header[part].get(k)
-        ]
-
-    if names := list_changed_keys("environment"):  # first, as a new Python changes all bytecode
-        old, new = record["environment"], header["environment"]
-        return [f"{name} changed from {old.get(name)} to {new.get(name)}" for name in names]
-    return [f"{name} changed" for name in list_changed_keys("inputs") + list_changed_keys("code")]
-
-
-def _report_outdated_records(headers: dict[Path, Record], others: set[Path], title: str) -> None:
+def _report_outdated_records(
+    pending: dict[Path, tuple[Job, Record]], others: set[Path], title: str
+) -> None:
     """Print why jobs that ran before run again. `others` are the records of no current job."""
-    # New inputs give a new file name, so the earlier record is found by its label.
+    # New arguments give a new file name, so the earlier record is found by its label.
     by_label = {record.get("label"): record for record in map(_read_record, sorted(others))}
-    changes = []
-    for path, header in headers.items():
-        record = _read_record(path) if path.exists() else by_label.get(header["label"])
-        if record is not None:
-            changes.append(_list_changes(record, header))
-    if changes:
-        reasons = list(dict.fromkeys(reason for change in changes for reason in change))
-        summary = "; ".join(reasons[:4]) + (f"; {len(reasons) - 4} more" if reasons[4:] else "")
-        print(f"{title}: starting {len(changes)} job(s) over: {summary}", file=sys.stderr)
-    elif None in by_label and len(by_label) == 1:
-        print(f"{title}: starting over: the records are in an older format", file=sys.stderr)
+    job_count, names = 0, []
+    for path, (_, header) in pending.items():
+        if record := _read_record(path) or by_label.get(header["label"]):
+            job_count += 1
+            names += list_changed_keys(record["inputs"], header["inputs"])
+    if names := list(dict.fromkeys(names)):
+        summary = ", ".join(names[:4]) + (f" and {len(names) - 4} more" if names[4:] else "")
+        print(f"{title}: starting {job_count} job(s) over: {summary} changed", file=sys.stderr)
+    elif None in by_label or any(path.exists() for path in pending):
+        print(f"{title}: ignoring records that are corrupt or in an older format", file=sys.stderr)
 
 
 def _run_in_parallel(
@@ -173,8 +175,9 @@ def _run_in_parallel(
     # A single job runs in this process, which saves a worker's imports.
     num_workers = min(joblib.cpu_count(), limit) if len(pending) > 1 else 1
     parallel = joblib.Parallel(num_workers, return_as="generator_unordered", batch_size=1)
+    commit = get_commit()
     results = parallel(
-        joblib.delayed(_run_job)(job, header, path, device)
+        joblib.delayed(_run_job)(job, header, path, device, commit)
         for path, (job, header) in pending.items()
     )
     # A log or a notebook keeps every update, so they get fewer than a terminal does.
@@ -182,7 +185,7 @@ def _run_in_parallel(
     list(tqdm(results, title, len(pending), unit="run", mininterval=interval, smoothing=0))
 
 
-def _run_job(job: Job, header: Record, path: Path, device: torch.device) -> None:
+def _run_job(job: Job, header: Record, path: Path, device: torch.device, commit: str) -> None:
     # One thread per job is faster than sharing, and makes rounding independent of the core count.
     num_threads = torch.get_num_threads()
     torch.set_num_threads(1)
@@ -193,7 +196,7 @@ def _run_job(job: Job, header: Record, path: Path, device: torch.device) -> None
     finally:
         torch.set_num_threads(num_threads)
     rows = [
-        row | {"seconds": row.get("seconds", seconds), "device": device.type}
+        row | {"seconds": row.get("seconds", seconds), "device": device.type, "commit": commit}
         for row in (result if isinstance(result, list) else [result])
     ]
     with atomic_write(path) as temporary_path:

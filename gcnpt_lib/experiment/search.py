@@ -22,9 +22,9 @@ from gcnpt_lib.experiment.jobs import (
     Encoders,
     adapt_and_validate,
     create_adaptation_jobs,
+    probe_encoder,
 )
 from gcnpt_lib.experiment.pretraining import EncoderSource, train_encoders
-from gcnpt_lib.experiment.probe import probe_encoder
 from gcnpt_lib.experiment.profiles import (
     SETTINGS_PATH,
     STRONG_COLUMNS,
@@ -126,4 +126,4 @@ def main(device: Annotated[str, Option(help="auto, cpu or cuda.")] = "auto") -> 
 
 
 if __name__ == "__main__":
-    run_command(main, ValueError, OSError)
+    run_command(main)

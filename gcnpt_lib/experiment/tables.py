@@ -1,15 +1,53 @@
 """From recorded runs to the tables that the book and the README show."""
 
 from itertools import product
+from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
+from scipy import stats
 
-from gcnpt_lib.experiment.display_names import DISPLAY_NAMES
 from gcnpt_lib.experiment.profiles import COLUMNS, PUBLISHED
 from gcnpt_lib.experiment.records import read_table
-from gcnpt_lib.experiment.statistics import compute_confidence_interval
 
 CELL = ["dataset", "adapt", "pretrain"]
+DISPLAY_NAMES = {  # of the identifiers in the records
+    "cora": "Cora",
+    "pubmed": "Pubmed",
+    "ppi": "PPI",
+    "movielens": "MovieLens",
+    "citeseer": "CiteSeer",
+    "usa": "US airports",
+    "europe": "European airports",
+    "brazil": "Brazilian airports",
+    "amazon_photo": "Amazon Photo",
+    "amazon_computers": "Amazon Computers",
+    "coauthor_cs": "Coauthor CS",
+    "texas": "Texas",
+    "cornell": "Cornell",
+    "wisconsin": "Wisconsin",
+    "chameleon_filtered": "Chameleon",
+    "mutag": "MUTAG",
+    "proteins": "PROTEINS",
+    "imdb-binary": "IMDB-BINARY",
+    "fe": "FE",
+    "ft": "FT",
+    "plain-fe": "plain FE",
+    "plain-ft": "plain FT",
+    "none": "No pre-train",
+    "denoise": "Denoise",
+    "centrality": "Centrality",
+    "cluster": "Cluster",
+    "all": "All tasks",
+    "constant": "Constant",
+    "degree": "Degree",
+    "label-propagation": "Label propagation",
+    "deepwalk": "DeepWalk",
+    "node2vec": "node2vec",
+    "biases": "Biases",
+    "biases-per-rating": "Biases by rating",
+}
 
 # Table 1 of Hu et al. 2019: mean and standard deviation, in the order of COLUMNS.
 _TABLE_1 = {
@@ -55,6 +93,28 @@ def format_score_table(runs: pd.DataFrame, score: str = "test") -> pd.DataFrame:
     return format_cells(summarize_runs(runs, score)).rename(index=names)
 
 
+def compute_confidence_interval(
+    treated: Any, control: Any, paired: bool = False
+) -> dict[str, float]:
+    """Estimate `mean(treated) - mean(control)` with a 95% confidence interval.
+
+    Args:
+        treated: [runs] scores of the method under test.
+        control: [runs] scores of the method that it is compared with.
+        paired: Whether run `i` of both used the same split. If not, Welch's interval is used.
+
+    Returns:
+        The difference as `gain`, and the interval's bounds as `low` and `high`.
+    """
+    if paired:
+        result = stats.ttest_rel(treated, control)
+    else:
+        result = stats.ttest_ind(treated, control, equal_var=False)
+    low, high = result.confidence_interval(0.95)
+    gain = np.mean(treated) - np.mean(control)
+    return {"gain": float(gain), "low": float(low), "high": float(high)}
+
+
 def compute_gains(runs: pd.DataFrame, score: str = "test") -> pd.DataFrame:
     """Return each cell's gain over its row's control. The interval covers seeds, not splits."""
     scores = dict(iter(runs.dropna(subset=score).groupby(CELL, sort=False)[score]))
@@ -71,12 +131,12 @@ def use_paper_metric(runs: pd.DataFrame) -> pd.DataFrame:
     return runs.assign(test=runs["test_like"].fillna(runs["test"]))
 
 
-def format_headline() -> str:
+def format_headline(directory: Path = PUBLISHED) -> str:
     """Format both published tables' all-tasks and control columns, and the paper's, as Markdown."""
     paper = PAPER.set_index(CELL)["mean"].unstack()
     columns = {"The paper": paper["none"].astype(str) + " → " + paper["all"].astype(str)}
     for title, name in {"The paper's method": "runs", "Strong controls": "strong-controls"}.items():
-        runs = use_paper_metric(read_table(PUBLISHED / f"{name}.csv"))
+        runs = use_paper_metric(read_table(directory / f"{name}.csv"))
         means = summarize_runs(runs).set_index(CELL)["mean"].unstack().map("{:.1f}".format)
         gains = compute_gains(runs).query("pretrain == 'all'").set_index(CELL[:2])
         columns[title] = means["none"] + " → " + means["all"]

@@ -5,23 +5,15 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from threading import Event, Thread
 
 import joblib
+import numpy as np
 import psutil
 import torch
 
 SAMPLING_INTERVAL = 0.25  # seconds
-
-
-@dataclass
-class Cost:
-    seconds: float = 0.0  # wall-clock time
-    cpu_seconds: float = 0.0  # of this process and all its descendants
-    other_cpu_seconds: float = 0.0  # of all other processes, in the same interval
-    peak_memory_mb: float = 0.0  # resident memory of the same processes, summed
 
 
 def describe_hardware(device: torch.device) -> str:
@@ -33,46 +25,40 @@ def describe_hardware(device: torch.device) -> str:
     return f"{name}, {joblib.cpu_count()} cores{gpu_name}"
 
 
-def get_system_cpu_seconds() -> float:
-    """Return the CPU time of all processes since boot."""
-    times = psutil.cpu_times()
-    return times.user + times.system + getattr(times, "nice", 0.0)
-
-
 @contextmanager
-def measure_cost() -> Iterator[Cost]:
-    """Sample this process and its descendants. The `Cost` is complete after the block."""
-    cost, finished = Cost(), Event()
+def measure_cost() -> Iterator[dict[str, float]]:
+    """Sample this process and its descendants, and fill the yielded dictionary after the block.
+
+    It gets their wall-clock `seconds`, `cpu_seconds` and summed `peak_memory_mb`, and the
+    `other_cpu_seconds` of all other processes in the same interval.
+    """
+    cost: dict[str, float] = {}
+    finished, memory_samples = Event(), []
     cpu_seconds_by_process: dict[psutil.Process, float] = {}  # kept after a process ends
 
-    def take_sample() -> None:
+    def take_sample() -> np.ndarray:
+        """Return the wall clock, these processes' CPU time and all others' CPU time."""
         memory, current = 0, psutil.Process()
         for process in [current, *current.children(recursive=True)]:
             with suppress(psutil.Error):  # it ended since it was listed
                 memory += process.memory_info().rss
                 cpu_seconds_by_process[process] = sum(process.cpu_times()[:2])  # user and system
-        cost.peak_memory_mb = max(cost.peak_memory_mb, memory / 1e6)
+        memory_samples.append(memory)
+        times, own_seconds = psutil.cpu_times(), sum(cpu_seconds_by_process.values())
+        system_seconds = times.user + times.system + getattr(times, "nice", 0.0)
+        return np.array([time.perf_counter(), own_seconds, system_seconds - own_seconds])
 
     def poll() -> None:
         while not finished.wait(SAMPLING_INTERVAL):
             take_sample()
 
-    take_sample()
-    start, cpu_before, system_before = (
-        time.perf_counter(),
-        sum(cpu_seconds_by_process.values()),
-        get_system_cpu_seconds(),
-    )
-    sampler = Thread(target=poll)
+    start, sampler = take_sample(), Thread(target=poll)
     sampler.start()
     try:
         yield cost
     finally:
         finished.set()
         sampler.join()
-        take_sample()
-        cost.seconds = time.perf_counter() - start
-        cost.cpu_seconds = sum(cpu_seconds_by_process.values()) - cpu_before
-        cost.other_cpu_seconds = max(
-            0.0, get_system_cpu_seconds() - system_before - cost.cpu_seconds
-        )
+    durations = (take_sample() - start).clip(min=0).round(1)
+    cost.update(zip(["seconds", "cpu_seconds", "other_cpu_seconds"], durations, strict=True))
+    cost["peak_memory_mb"] = round(max(memory_samples) / 1e6, 1)

@@ -91,13 +91,14 @@ def test_runs_has_one_row_per_run(finished):
     assert len(runs) == runs["fingerprint"].nunique() == 40
     assert set(runs[RUN].itertuples(index=False)) == list_runs()
     assert runs[["val", "test", "seconds"]].gt(0).all(axis=None) and set(runs["device"]) == {"cpu"}
+    assert [*runs] == [*Experiment().read("runs").drop(columns="commit", errors="ignore"), "commit"]
 
 
 def test_runs_row_matches_direct_call(finished):
     encoder, links = finished.encoder("cluster"), data.load("demo-links")
     settings = finished.profile.settings["movielens", "ft", "cluster"]
     expected = adapt(encoder, links, settings, seed=1, device="cpu").score(links.test)
-    del expected["test_auc"]  # runs.csv keeps the columns of format 1
+    expected = {key: expected[key] for key in ("val", "test", "test_like", "test_rmse")}
     row = finished.read("runs").set_index(RUN).loc["movielens", "ft", "cluster", 1]
     assert row[[*expected]].to_dict() == pytest.approx(expected, abs=1e-4)
 

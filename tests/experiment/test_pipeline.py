@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
-from gcnpt_lib.experiment import ROOT, book, notebooks, pipeline, plans, publish, tables
-from gcnpt_lib.experiment.commands import run_command
+from gcnpt_lib.experiment import ROOT, book, notebooks, pipeline, publish, tables
+from gcnpt_lib.experiment.commands import PipelineError, run_command
 
 PARAMETERS = 'profile = "published"\ndevice = "auto"'
 WRITE = """
@@ -28,8 +28,8 @@ SHOW = "from gcnpt_lib.experiment import tables\nprint(tables.format_headline())
 TABLES = """
 from pathlib import Path
 
-def format_headline():
-    return (Path(__file__).parents[2] / "book/results/runs.csv").read_text().split()[1] + r" \\1"
+def format_headline(directory=Path(__file__).parents[2] / "book/results"):
+    return (directory / "runs.csv").read_text().split()[1] + r" \\1"
 """
 FILES = {
     "README.md": "top\n<!-- headline -->\nold\n<!-- /headline -->\nend\n",
@@ -43,10 +43,7 @@ FILES = {
     "_config.yml": "html: {}\nexecute: {execute_notebooks: 'off'}\nonly_build_toc_files: true\n",
     "_toc.yml": "format: jb-book\nroot: notebooks/01-train\nchapters: [file: notebooks/02-show]\n",
 }
-PLANS = {
-    "main": plans.Plan("main", (1, 2), MAIN_FILES),
-    "ssl": plans.Plan("ssl", (3,), ("results/ssl.csv",)),
-}
+EXPERIMENTS = {"main": (1, 2), "ssl": (3,)}
 
 
 def write_file(path, text):
@@ -81,7 +78,7 @@ def list_changed_files(root, before):
 def run_main(module, arguments=""):
     """Run the command of `module`, and return its exit code or error message."""
     with pytest.raises(SystemExit) as exit_info:
-        run_command(module.main, *publish.ERRORS, arguments=arguments.split())
+        run_command(module.main, arguments=arguments.split())
     return exit_info.value.code
 
 
@@ -97,12 +94,16 @@ def root(tmp_path, monkeypatch):
     for profile in ("demo", "paper"):
         write_file(tmp_path / "_build" / profile / "record", "")
     monkeypatch.setenv("GCNPT_BUILD", str(tmp_path / "_build"))
+    monkeypatch.setenv("GCNPT_COMMIT", "abc1234")
     monkeypatch.setattr(pipeline, "ROOT", tmp_path)
     monkeypatch.setattr(publish, "ROOT", tmp_path)
     monkeypatch.setattr(pipeline, "DEMO_STAGES", ((1, 3),))
-    monkeypatch.setattr(plans, "EXPERIMENTS", PLANS)
-    monkeypatch.setattr(plans, "compute_source_hashes", lambda _: {"gcnpt_lib.encoder": "1"})
+    monkeypatch.setattr(publish, "EXPERIMENTS", EXPERIMENTS)
+    monkeypatch.setattr(publish, "compute_source_hashes", lambda *_: {"gcnpt_lib.encoder": "1"})
     monkeypatch.setattr(tables, "format_score_table", lambda runs: runs)
+    namespace = {"__file__": __file__}
+    exec(TABLES, namespace)
+    monkeypatch.setattr(tables, "format_headline", namespace["format_headline"])
     return tmp_path
 
 
@@ -159,7 +160,7 @@ def test_paper_stopped_then_resumed_publishes(root, skip_sphinx):
 
     timing = pd.read_csv(root / "book/results/timing.csv")
     assert timing[["chapter", "fresh"]].values.tolist() == [["01-train", True], ["02-show", False]]
-    assert timing.notna().all(axis=None)
+    assert timing.notna().all(axis=None) and set(timing["commit"]) == {"abc1234"}
 
     train, show, _ = (nbformat.read(path, 4) for path in notebooks.find_chapters([], root))
     assert train.cells[-1].outputs[0].text == "ran as published\n"
@@ -189,7 +190,7 @@ def test_paper_failing_chapter_named_and_work_kept(root):
     assert "02-show failed with ZeroDivisionError: division by zero" in run_main(pipeline, "paper")
     assert "ZeroDivisionError" in (root / "_build/paper/notebooks/02-show.ipynb").read_text()
     assert "02-show has not finished" in run_main(publish)
-    with pytest.raises(notebooks.ChapterError, match="02-show failed with ZeroDivisionError"):
+    with pytest.raises(PipelineError, match="02-show failed with ZeroDivisionError"):
         notebooks.refresh_chapter(root / "notebooks/02-show.ipynb")
     assert read_checkout(root) == before
     assert (root / "_build/paper/record").exists()
@@ -228,8 +229,9 @@ def test_paper_from_unfinished_chapter_rejected(root):
     [
         ("_build/paper/weights/all.safetensors", "other", "weights/all.safetensors changed"),
         ("_build/paper/results/extra.csv", "", "results/extra.csv changed"),
-        ("_build/paper/results/runs.csv", None, "has no results/runs.csv"),
+        ("_build/paper/results/runs.csv", None, "results/runs.csv changed"),
         ("_build/paper/progress.json", None, "01-train has not finished"),
+        ("notebooks/gcnpt_course/studies/new.py", "", "studies/new.py changed"),
         ("book/results/settings.json", "[]", "settings.json changed"),
         ("notebooks/02-show.ipynb", '{"cells": []}', "02-show.ipynb changed"),
     ],
@@ -245,15 +247,15 @@ def test_publish_stale_file_changes_nothing(root, finished_run, name, text, mess
 
 
 def test_publish_library_edited_rejected(finished_run, monkeypatch):
-    monkeypatch.setattr(plans, "compute_source_hashes", lambda _: {"gcnpt_lib.encoder": "2"})
+    monkeypatch.setattr(publish, "compute_source_hashes", lambda *_: {"gcnpt_lib.encoder": "2"})
     assert "gcnpt_lib.encoder changed" in run_main(publish)
     assert "gcnpt_lib.encoder changed" in run_main(pipeline, "paper --device cpu --from 2")
 
 
 def test_publish_chapters_on_different_devices_rejected(root, finished_run):
     chapter = root / "notebooks/02-show.ipynb"
-    input_hashes = plans.compute_input_hashes(PLANS["main"], chapter)
-    plans.Progress(PLANS["main"], finished_run).mark_finished(chapter, input_hashes, "cuda")
+    run = publish.PaperRun("main")
+    run.mark_finished(chapter, run.hash_inputs(chapter), "cuda")
     assert "ran on cuda, not cpu" in run_main(publish)
 
 
@@ -264,13 +266,10 @@ def test_publish_after_partial_rerun_rejected(finished_run):
     assert "02-show has not finished" in run_main(publish)
 
 
-@pytest.mark.parametrize(
-    ("module", "step", "error"),
-    [(notebooks, "refresh_chapter", notebooks.ChapterError), (book, "build", book.BookError)],
-)
-def test_publish_failing_step_changes_nothing(root, finished_run, monkeypatch, module, step, error):
+@pytest.mark.parametrize(("module", "step"), [(notebooks, "refresh_chapter"), (book, "build")])
+def test_publish_failing_step_changes_nothing(root, finished_run, monkeypatch, module, step):
     def fail(*_):
-        raise error("injected failure")
+        raise PipelineError("injected failure")
 
     monkeypatch.setattr(module, step, fail)
     before = read_checkout(root)
@@ -307,9 +306,24 @@ def test_publish_interrupted_after_any_move_rolls_back(root, finished_run, monke
     assert (len(moves), len(list_changed_files(root, before))) == (15, 8)
 
 
+def test_execute_chapter_shutdown_sends_no_interrupt(root):
+    """A SIGINT that arrives while the kernel handles a request makes it log an error."""
+    source = """
+import pathlib, signal
+signal.signal(signal.SIGINT, lambda *_: pathlib.Path("interrupted").touch())
+kernel = get_ipython().kernel
+kernel.pre_handler_hook = kernel.post_handler_hook = lambda: None  # they replace the handler
+import atexit; atexit.register(pathlib.Path("exited").touch)
+"""
+    write_chapter(root / "notebooks/02-show.ipynb", source)
+    notebooks.execute_chapter(root / "notebooks/02-show.ipynb", root / "executed.ipynb", {})
+    assert (root / "notebooks/exited").exists()
+    assert not (root / "notebooks/interrupted").exists()
+
+
 def test_build_warning_raises_and_keeps_earlier_book(root):
     (root / "notebooks/02-show.ipynb").unlink()
-    with pytest.raises(book.BookError, match="02-show"):
+    with pytest.raises(PipelineError, match="02-show"):
         book.build(root, root / "_build")
     assert (root / "_build/html/index.html").read_text() == "old"
 
@@ -321,8 +335,8 @@ def test_copy_sources_includes_course_package_without_caches(tmp_path):
     assert not list(tmp_path.rglob("__pycache__"))
 
 
-def test_plans_every_chapter_declares_pipeline_parameters():
-    numbers = {number for plan in plans.EXPERIMENTS.values() for number in plan.chapters}
+def test_experiments_every_chapter_declares_pipeline_parameters():
+    numbers = {number for chapters in publish.EXPERIMENTS.values() for number in chapters}
     assert {number for stage in pipeline.DEMO_STAGES for number in stage} <= numbers
     for chapter in notebooks.find_chapters(numbers):
         notebooks.check_parameters(chapter, {"profile": "paper", "device": "cpu"})

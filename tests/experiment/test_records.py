@@ -6,6 +6,7 @@ import sys
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 
 import joblib
@@ -15,27 +16,17 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gcnpt_lib.experiment import fingerprints, jobs, records
+from gcnpt_lib.experiment import fingerprints, jobs, pretraining, records
 from gcnpt_lib.experiment.records import Job, read_table, run_jobs, write_table
 
 CPU = torch.device("cpu")
 CALLS = []
 
 JOB_SOURCE = """
-from gcnpt_lib.maths import scale
-
 def compute(x, device):
-    result = scale(x)
-    return {"y": result}
+    return {"y": 2 * x}
 """
-LIBRARY = {
-    "__init__.py": "",
-    "job.py": JOB_SOURCE,
-    "maths/__init__.py": "from gcnpt_lib.maths.scaling import scale\nimport gcnpt_lib.unrelated\n",
-    "maths/scaling.py": "def scale(x):\n    from gcnpt_lib import constants\n    return 2 * x\n",
-    "constants.py": "FACTOR = 2\n",
-    "unrelated.py": "LIMIT = 1\n",
-}
+LIBRARY_FILES = ["adapt/train.py", "pretext/train.py", "graph.py", "io/labels.py", "new_module.py"]
 CELL = """
 from dataclasses import dataclass
 import torch
@@ -66,12 +57,12 @@ def run_in_process(monkeypatch):
 
 @pytest.fixture
 def edit_library(tmp_path, monkeypatch):
-    """Replace the library's sources by LIBRARY. Returns a function that edits one file."""
-    directory = tmp_path / "library"
-    for name, source in LIBRARY.items():
-        (directory / name).parent.mkdir(exist_ok=True)
-        (directory / name).write_text(source)
-    monkeypatch.setattr(fingerprints, "PACKAGE_DIRECTORY", directory)
+    """Replace the library's sources by `LIBRARY_FILES`. Returns a function that edits one."""
+    directory = tmp_path / "gcnpt_lib"
+    for name in LIBRARY_FILES:
+        (directory / name).parent.mkdir(parents=True, exist_ok=True)
+        (directory / name).write_text(JOB_SOURCE)
+    monkeypatch.setattr(fingerprints, "LIBRARY", directory)
     monkeypatch.setattr(fingerprints, "_source_versions", defaultdict(set))
 
     def edit(name, old, new):
@@ -109,13 +100,14 @@ def get_fingerprint(function=log_call, **arguments):
     return Job(function, arguments).fingerprint
 
 
-def create_library_job():
-    """A job whose function appears to come from the `job` module of LIBRARY."""
+def create_stage_job(module):
+    """A job whose function appears to come from `module`."""
 
     def compute(device):
-        return log_call(device)
+        CALLS.append(module)
+        return {"score": 1.0}
 
-    compute.__module__ = "gcnpt_lib.job"
+    compute.__module__ = module.__name__
     return Job(compute, {})
 
 
@@ -145,7 +137,7 @@ def test_fingerprint_path_location_or_content_differs(tmp_path):
     assert get_fingerprint(path=path) != before
 
 
-def test_fingerprint_identity_method_replaces_fields():
+def test_fingerprint_cache_key_method_replaces_fields():
     first, second = (get_fingerprint(work=WorkDirectory(Path(name))) for name in "ab")
     assert first == second
 
@@ -206,9 +198,33 @@ def test_run_jobs_notebook_cell_edited_starts_over(tmp_path, capsys, old, new):
     assert "cell: starting 1 job(s) over: the function changed\n" in capsys.readouterr().err
 
 
-def test_fingerprint_notebook_cell_documented_unchanged():
-    documented = CELL.replace("device):\n", 'device):\n    """Text."""\n    # Comment.\n')
-    assert run_cell(documented).fingerprint == run_cell(CELL).fingerprint
+def test_fingerprint_notebook_cell_commented_unchanged():
+    commented = CELL.replace("device):\n", "device):\n    # Comment.\n")
+    assert run_cell(commented).fingerprint == run_cell(CELL).fingerprint
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "compute = lambda x, device: [*map(lambda v: v * factor, [x])]\nfactor = 1",
+        "import functools\n@functools.cache\ndef f(): return 1\ncompute = lambda: f()",
+        "class A:\n    @property\n    def p(self): return 1\ncompute = A().__repr__",
+        "class A:\n    @staticmethod\n    def f(): return 1\nclass compute(A): pass",
+        "class A:\n    def __call__(self): return 1\ncompute = A()",
+        "class A:\n    def f(self): return self.g()\na = A()\na.g = lambda: 1\ncompute = a.f",
+        "import torch\ncompute = torch.nn.Dropout(0.1)",
+        "import torch\nclass A(torch.nn.Module):\n    def forward(self): return 1\ncompute = A()",
+    ],
+    ids=["nested", "cached", "property", "base", "callable", "attribute", "module", "own-module"],
+)
+def test_fingerprint_notebook_definition_edited_differs(source):
+    first, repeated, edited = (run_cell(s) for s in (source, source, source.replace("1", "2")))
+    assert first.fingerprint == repeated.fingerprint != edited.fingerprint
+
+
+def test_fingerprint_dictionary_order_counts_and_object_sharing_does_not():
+    assert get_fingerprint(tasks={"a": 1, "b": 2}) != get_fingerprint(tasks={"b": 2, "a": 1})
+    assert get_fingerprint(grid=[Rate(1)] * 2) == get_fingerprint(grid=[Rate(1), Rate(1)])
 
 
 def test_run_jobs_main_module_in_workers_resumes_in_new_process(tmp_path):
@@ -234,49 +250,88 @@ print(run_jobs(work, pathlib.Path(), torch.device("cpu"), "cell").to_csv())
 
 
 @pytest.mark.parametrize(
-    ("name", "old", "new"),
+    ("old", "new"),
     [
-        ("job.py", "device):\n", 'device):\n    """Text."""\n    # Comment.\n'),
-        ("job.py", "\nfrom", '"""Text."""\nfrom'),
-        ("job.py", "result", "scaled_value"),
-        ("job.py", "scale(x)", "scale(\n        x,\n    )"),
-        ("unrelated.py", "1", "2"),
+        ("device):\n", 'device):\n    """Text."""\n    # Comment.\n'),
+        ("\ndef", '"""Text."""\ndef'),
+        ("2 * x", "(\n        2 * x\n    )"),
     ],
-    ids=["docstring", "module-docstring", "local-name", "layout", "unreachable-module"],
+    ids=["docstring", "module-docstring", "layout"],
 )
-def test_run_jobs_harmless_edit_reuses_record(tmp_path, edit_library, capsys, name, old, new):
-    fresh = run_jobs([create_library_job()], tmp_path, CPU, "")
-    edit_library(name, old, new)
+def test_run_jobs_harmless_edit_reuses_record(tmp_path, edit_library, capsys, old, new):
+    fresh = run_jobs([create_stage_job(jobs)], tmp_path, CPU, "")
+    edit_library("graph.py", old, new)
     capsys.readouterr()
-    pd.testing.assert_frame_equal(run_jobs([create_library_job()], tmp_path, CPU, ""), fresh)
+    pd.testing.assert_frame_equal(run_jobs([create_stage_job(jobs)], tmp_path, CPU, ""), fresh)
     assert (len(CALLS), capsys.readouterr().err) == (1, "")
 
 
 @pytest.mark.parametrize(
-    ("module", "old", "new"),
-    [("job", '"y"', '"z"'), ("maths.scaling", "2 * x", "x * x"), ("constants", "2", "2.0")],
+    ("name", "expected"),
+    [
+        ("io/labels.py", []),
+        ("adapt/train.py", [jobs]),
+        ("pretext/train.py", [pretraining, jobs]),
+        ("graph.py", [pretraining, jobs]),
+        ("new_module.py", [pretraining, jobs]),
+    ],
 )
-def test_run_jobs_reachable_code_edited_names_module(
-    tmp_path, edit_library, capsys, module, old, new
-):
-    run_jobs([create_library_job()], tmp_path, CPU, "study")
-    edit_library(f"{module.replace('.', '/')}.py", old, new)
-    run_jobs([create_library_job()], tmp_path, CPU, "study")
-    assert len(CALLS) == 2
-    assert f"study: starting 1 job(s) over: gcnpt_lib.{module} changed\n" in capsys.readouterr().err
+def test_run_jobs_edit_reruns_only_dependent_stages(tmp_path, edit_library, capsys, name, expected):
+    work = [create_stage_job(pretraining), create_stage_job(jobs)]
+    run_jobs(work, tmp_path, CPU, "study")
+    edit_library(name, "2 * x", "x * x")
+    run_jobs(work, tmp_path, CPU, "study")
+    assert CALLS[2:] == expected
+    message = f"study: starting {len(expected)} job(s) over: gcnpt_lib/{name} changed\n"
+    assert (message in capsys.readouterr().err) == bool(expected)
 
 
-def test_compute_source_hashes_experiment_jobs_exclude_file_readers():
-    modules = fingerprints.compute_source_hashes([jobs.__name__])
-    assert {"gcnpt_lib.encoder", "gcnpt_lib.graph", "gcnpt_lib.utils.sparse"} <= modules.keys()
-    assert not [name for name in modules if name.startswith(("gcnpt_lib.io", "gcnpt_lib.cli"))]
+def test_run_jobs_own_package_edited_starts_over(tmp_path, monkeypatch, capsys):
+    (tmp_path / "own_study").mkdir()
+    for name in ("__init__", "job", "model"):
+        (tmp_path / "own_study" / f"{name}.py").write_text(JOB_SOURCE)
+    monkeypatch.syspath_prepend(tmp_path)
+    work = [Job(import_module("own_study.job").compute, {"x": 1})]
+    run_jobs(work, tmp_path, CPU, "")
+    (tmp_path / "own_study" / "model.py").write_text("WIDTH = 2")
+    run_jobs(work, tmp_path, CPU, "")
+    assert "over: own_study/model.py changed" in capsys.readouterr().err
+
+
+def test_run_jobs_resumed_row_keeps_commit_that_computed_it(tmp_path, monkeypatch):
+    work = [Job(count_to, {"n": n}) for n in (1, 2)]
+    for commit, count in [("first", 1), ("second", 2)]:
+        monkeypatch.setenv("GCNPT_COMMIT", commit)
+        rows = run_jobs(work[:count], tmp_path, CPU, "")
+    assert rows["commit"].tolist() == ["first", "second", "second"]
+
+
+def test_get_commit_names_head_and_marks_edits(tmp_path, monkeypatch):
+    def run_git(*arguments):
+        command = ["git", "-c", "user.name=a", "-c", "user.email=a@example.org", *arguments]
+        return subprocess.check_output(command, cwd=tmp_path, text=True).strip()
+
+    monkeypatch.delenv("GCNPT_COMMIT", raising=False)
+    monkeypatch.setattr(records, "ROOT", tmp_path)
+    assert records.get_commit() == "unknown"
+    (tmp_path / "file").write_text("old")
+    for arguments in [
+        ["init"],
+        ["add", "file"],
+        ["commit", "-m", "Add"],
+        ["tag", "-am", "1", "v1"],
+    ]:
+        run_git(*arguments)
+    assert records.get_commit() == run_git("rev-parse", "--short", "HEAD")
+    (tmp_path / "file").write_text("edited")
+    assert records.get_commit() == run_git("rev-parse", "--short", "HEAD") + "-dirty"
 
 
 def test_run_jobs_device_type_changed_starts_over(tmp_path, capsys):
     work = [Job(log_call, {})]
     run_jobs(work, tmp_path, CPU, "")
     assert run_jobs(work, tmp_path, torch.device("meta"), "")["device"].item() == "meta"
-    assert "the device type changed from cpu to meta" in capsys.readouterr().err
+    assert "over: the device type changed" in capsys.readouterr().err
 
 
 def test_run_jobs_argument_changed_names_it_once(tmp_path, capsys):

@@ -28,4 +28,4 @@ def test_measure_cost_exited_child_counts_in_peak_memory(monkeypatch):
         child_pids.add(child.pid)
         sampled.wait(30)
         child.communicate(b"\n")
-    assert cost.peak_memory_mb > baseline.peak_memory_mb + 150
+    assert cost["peak_memory_mb"] > baseline["peak_memory_mb"] + 150
