@@ -25,6 +25,7 @@ from gcnpt_lib.utils.runtime import Device, resolve_device, use_seed
 from gcnpt_lib.utils.schedule import compute_rate_factor
 
 TASKS: Tasks = {"denoise": Denoising, "centrality": CentralityRanking, "cluster": ClusterDetection}
+FEATURE_EPOCHS = 200  # on Cora, the linear probes peak within 100 epochs and then decline
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,8 @@ def pretrain(
         corpus: What `build_corpus` returns, a PyG `Dataset`, or one or a list of the graphs that
             `Graph.read` accepts.
         tasks: Name -> `PretextTask` subclass. The default is the paper's three.
-        settings: The length and the optimizers. The default is the shipped encoder's recipe.
+        settings: The length and the optimizers. The default is the shipped encoder's recipe,
+            limited to 200 epochs if the graphs have node features.
         device: Where to train. The default is the GPU if there is one.
         progress: Whether to show a progress bar.
         encoder: An `Encoder`, or a PyG model called as `encoder(x, edge_index)`. A copy of it is
@@ -82,6 +84,7 @@ def pretrain(
         ValueError: If `corpus` or `tasks` is empty, `loss_weights` names an unknown task, or the
             graphs lack features that the encoder or a task needs.
     """
+    is_default = settings is None
     settings, device = settings or PretrainSettings(), resolve_device(device)
     if not tasks:
         raise ValueError("tasks must hold at least one task")
@@ -106,6 +109,8 @@ def pretrain(
         model.requires_grad_().to(device).train()
         sizes = settings.graphs_per_step, settings.min_nodes, settings.max_nodes
         batches = create_batches(parts, *sizes, device)
+        if is_default and graph.x is not None:
+            settings = replace(settings, steps=min(settings.steps, FEATURE_EPOCHS * len(batches)))
         with use_acceleration(callback is None and _is_capturable(model, batches)):
             run_step = CapturedFunction(train_step, device)
             optimizers = _create_optimizers(model, settings, device, run_step.enabled)

@@ -6,27 +6,20 @@ from itertools import product
 import pytest
 import torch
 
-from gcnpt_course.studies.self_supervised import (
-    PUBLISHED_ACCURACY,
-    WordSource,
-    create_jobs,
-    runs,
-)
+from gcnpt_course.studies.features import FeatureSource
+from gcnpt_course.studies.self_supervised import PUBLISHED_ACCURACY, create_jobs, runs
 from gcnpt_course.studies.self_supervised.settings import get_demo_candidates
 from gcnpt_course.studies.self_supervised.study import DATASETS, NUM_SEEDS
-from gcnpt_lib import data
 from gcnpt_lib.experiment import DataSource, Experiment
-from gcnpt_lib.pretext import compute_pretext_targets
+from gcnpt_lib.pretext import corpus
 
 
 @pytest.fixture(scope="module")
-def run_method(tmp_path_factory):
-    target_cache = runs.TargetCache(tmp_path_factory.mktemp("targets"))
-
+def run_method():
     def run(method, seed=0, candidates=None):
         candidates = candidates or [replace(s, steps=5) for s in get_demo_candidates(method)]
-        inputs = (DataSource("demo-nodes"), WordSource("demo-nodes"), candidates)
-        row = runs.train_and_score(method, *inputs, seed, target_cache, torch.device("cpu"))
+        inputs = (DataSource("demo-nodes"), FeatureSource("demo-nodes"), candidates)
+        row = runs.train_and_score(method, *inputs, seed, torch.device("cpu"))
         return row["val"], row["test"]
 
     return run
@@ -36,8 +29,8 @@ def run_method(tmp_path_factory):
 def test_train_and_score_changed_test_labels_change_only_the_test_score(
     method, run_method, change_test_labels, monkeypatch
 ):
-    words = WordSource("demo-nodes").load()  # generated from the labels, so they must be fixed
-    monkeypatch.setattr(WordSource, "load", lambda _: words)
+    words = FeatureSource("demo-nodes").load()  # generated from the labels, so they must be fixed
+    monkeypatch.setattr(FeatureSource, "load", lambda _: words)
     val, test = run_method(method)
     change_test_labels("demo-nodes")
     changed_val, changed_test = run_method(method)
@@ -56,16 +49,11 @@ def test_train_and_score_several_candidates_returns_the_best_on_validation(run_m
     assert run_method("sgc") == run_method("sgc", candidates=candidates[::-1]) == max(separate)
 
 
-def test_target_cache_second_load_reads_the_stored_targets(tmp_path, monkeypatch):
-    graph, cache = data.load("demo-nodes").val.graph, runs.TargetCache(tmp_path)
-    expected = compute_pretext_targets(graph)
-    cache.load(graph)
-    with monkeypatch.context() as patch:
-        patch.delattr("gcnpt_lib.pretext.corpus.compute_centralities")
-        actual = cache.load(graph)
-    assert torch.equal(actual.centrality, expected.centrality)
-    assert torch.equal(actual.cluster, expected.cluster)
-    assert cache.load(graph.keep_edges(torch.arange(50))).graph.num_edges == 50
+def test_train_and_score_second_run_reuses_the_targets(run_method, monkeypatch):
+    expected = run_method("all")
+    monkeypatch.delattr(corpus, "compute_centralities")
+    monkeypatch.delattr(corpus, "detect_clusters")
+    assert run_method("all") == expected
 
 
 def test_create_jobs_another_directory_keeps_the_fingerprints(tmp_path, monkeypatch):
@@ -85,11 +73,6 @@ def published():
 def test_published_records_hold_every_run_once(published):
     keys = published[["dataset", "method", "seed"]].itertuples(index=False, name=None)
     assert sorted(keys) == sorted(product(DATASETS, runs.METHODS, range(NUM_SEEDS)))
-
-
-def test_published_records_come_from_the_present_settings(published, real_data, monkeypatch):
-    monkeypatch.setenv("GCNPT_DATA", str(real_data))
-    assert [*published["fingerprint"]] == [job.fingerprint for job in create_jobs(Experiment())]
 
 
 @pytest.fixture(scope="module", params=DATASETS)

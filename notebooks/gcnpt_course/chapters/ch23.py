@@ -11,18 +11,18 @@ from torch import Tensor
 from gcnpt_course import compute_layout, create_panels, draw_graph, plot_matrix
 from gcnpt_course.exercise import Answer, assert_matches, check
 from gcnpt_lib.graph import Graph
-from gcnpt_lib.utils import SparseMatrix
 
 
-def draw_views(views: Mapping[str, tuple[Graph, SparseMatrix]], node: int) -> Axes:
-    """Draw each graph above its feature matrix, in the first graph's layout, circling `node`."""
+def draw_views(views: Mapping[str, tuple[Tensor, Tensor]], node: int) -> Axes:
+    """Draw each (x, edge_index) as a graph above a matrix, in one layout, circling `node`."""
     axes = create_panels(len(views), height=3.8, rows=2)
-    positions = compute_layout(next(iter(views.values()))[0])
-    for column, (title, (graph, features)) in enumerate(views.items()):
+    graphs = [Graph.from_edge_index(edge_index, len(x), x=x) for x, edge_index in views.values()]
+    positions = compute_layout(graphs[0])
+    for column, (title, graph) in enumerate(zip(views, graphs, strict=True)):
         draw_graph(graph, labels=True, pos=positions, ring=[node], title=title, ax=axes[column])
         axes[column].margins(0.22)
         plot_matrix(
-            features.to_dense(),
+            graph.x,
             xlabel="Word",
             ylabel="" if column else "Node",
             yticks=range(graph.num_nodes),

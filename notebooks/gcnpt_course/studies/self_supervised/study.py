@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from itertools import product
 
-from gcnpt_course.studies.features import PUBLISHED_GCN_ACCURACY, WordSource
-from gcnpt_course.studies.self_supervised.runs import METHODS, TargetCache, train_and_score
+from gcnpt_course.studies.features import PUBLISHED_GCN_ACCURACY, FeatureSource
+from gcnpt_course.studies.self_supervised.runs import METHODS, train_and_score
 from gcnpt_course.studies.self_supervised.settings import (
     get_candidates,
     get_demo_candidates,
@@ -35,11 +35,10 @@ def create_jobs(experiment: Experiment) -> Iterator[Job]:
         arguments = {
             "method": method,
             "data": DataSource(dataset),
-            "words": WordSource(dataset),
+            "features": FeatureSource(dataset),
             "candidates": get_demo_candidates(method)
             if is_demo
             else get_candidates(method, dataset),
             "seed": seed,
-            "target_cache": TargetCache(experiment.records),
         }
         yield Job(train_and_score, arguments, {"dataset": dataset, "method": method, "seed": seed})
