@@ -1,4 +1,4 @@
-"""The commands, and the files that they write (gcnpt_lib/io/writers.py)."""
+"""The commands, and the files that they write (gcnpt_lib/io/files.py)."""
 
 import csv
 import logging
@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 from gcnpt_lib import cli, embed
-from gcnpt_lib.io import writers
+from gcnpt_lib.io import files
 
 EDGES = "from,to\n0042,42\n42,NA\nNA,-3\n-3,=A1\n=A1,Zoë\n"
 IDS = ["-3", "0042", "42", "=A1", "NA", "Zoë"]
@@ -37,8 +37,8 @@ def run_command(tmp_path, monkeypatch):
 
 
 def test_embed_every_output_format_holds_same_vectors(run_command, monkeypatch):
-    monkeypatch.setattr(writers, "CHUNK_ROWS", 4)
-    monkeypatch.setattr(writers, "CHUNK_CHARACTERS", 12)
+    monkeypatch.setattr(files, "CHUNK_ROWS", 4)
+    monkeypatch.setattr(files, "CHUNK_CHARACTERS", 12)
     expected = embed("edges.csv")
     for name in "out.csv", "out.NPZ", "new/out.parquet":
         assert run_command(f"embed edges.csv -o {name}") == 0
@@ -105,7 +105,7 @@ def test_main_write_failure_keeps_previous_output(run_command, monkeypatch):
         path.write_text("half")
         raise OSError("No space left on device")
 
-    monkeypatch.setitem(writers.WRITERS, ".csv", fail_after_partial_write)
+    monkeypatch.setitem(files.WRITERS, ".csv", fail_after_partial_write)
     Path("out.csv").write_text("earlier results")
     assert run_command("embed edges.csv -o out.csv") == "error: No space left on device"
     assert Path("out.csv").read_text() == "earlier results"
@@ -185,7 +185,7 @@ def test_embed_bipartite_option_separates_columns(run_command):
 
 def test_write_output_one_long_id_does_not_inflate_npz(tmp_path):
     ids = ["x" * 2000, *map(str, range(1999))]  # 16 MB when padded
-    writers.write_output(pd.DataFrame(np.ones((2000, 4), np.float32), ids), tmp_path / "out.npz")
+    files.write_output(pd.DataFrame(np.ones((2000, 4), np.float32), ids), tmp_path / "out.npz")
     assert (tmp_path / "out.npz").stat().st_size < 200_000
     with np.load(tmp_path / "out.npz") as arrays:
         assert arrays["node"].tolist() == ids

@@ -1,6 +1,7 @@
 """The targets of a node, link or graph task, read by the label parser of `classify`."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from os import PathLike
 from typing import Any, NamedTuple
 
@@ -8,9 +9,12 @@ import numpy as np
 import pandas as pd
 
 from gcnpt_lib.io import EdgeList
-from gcnpt_lib.io.features import get_row_ids
-from gcnpt_lib.io.ids import convert_scalar, create_index, format_sample_values, match_ids
-from gcnpt_lib.io.labels import read_labels
+from gcnpt_lib.io import labels as parser
+from gcnpt_lib.io.columns import Table, find_columns
+from gcnpt_lib.io.endpoints import select_endpoints
+from gcnpt_lib.io.feature_columns import parse_column
+from gcnpt_lib.io.tables import read_table
+from gcnpt_lib.io.values import convert_scalar, create_index, format_sample_values
 
 
 class Targets(NamedTuple):
@@ -22,26 +26,60 @@ class Targets(NamedTuple):
 
 
 def read_targets(
-    labels: Any, kind: str, keys: EdgeList | int, regression: bool = False, **options: Any
+    labels: Any,
+    kind: str,
+    keys: EdgeList | int,
+    regression: bool = False,
+    *,
+    label: Any = None,
+    missing: Any = None,
+    categorical: Any = None,
+    decimal: str | None = None,
+    **options: Any,
 ) -> Targets:
-    """Read the labels of a task."""
+    """Read classes, several binary labels, or numbers. Examples with no label are left out.
+
+    Args:
+        labels: A file, DataFrame, dict or Series, keyed by id or by pair of ids; or a list, array
+            or tensor with a row for each node or graph. A list in a cell holds several labels.
+        kind: "node", "link" or "graph".
+        keys: The graph that the ids refer to, or the number of graphs.
+        regression: Whether the labels are numbers to predict.
+        label: The column, or a list of columns, of labels.
+        missing: As for `classify`.
+        categorical: As for `classify`.
+        decimal: As for `classify`.
+        options: `node`, or for links `source` and `target`; `separator`, `header` and `encoding`.
+
+    Raises:
+        TypeError: `labels` has an unsupported type.
+        ValueError: An id is not in `keys`, or the labels are malformed, ambiguous or conflicting.
+    """
     graph = _create_key_graph(keys)
-    if isinstance(labels, str | PathLike | pd.DataFrame) and kind == "node" and not regression:
-        labels = read_labels(labels, graph, **options)[0]
-    if isinstance(labels, Mapping) or (isinstance(labels, pd.Series) and kind != "graph"):
-        ids, values = list(labels.keys()), [convert_scalar(value) for _, value in labels.items()]
-    else:
-        values = convert_scalar(labels.to_numpy() if isinstance(labels, pd.DataFrame) else labels)
-        ids = list(get_row_ids(graph, len(values), "labels"))
-    index = find_indices(ids, kind, keys)
-    if regression or isinstance(values[0], list):
-        matrix = np.array(values, float).reshape(len(values), -1)
-        is_known = ~np.isnan(matrix).all(axis=1)
-        return Targets(index[..., is_known], matrix[is_known], tuple(range(matrix.shape[1])))
-    rows = _create_key_graph(len(values))
-    known = read_labels(dict(enumerate(values)), rows, missing=options.get("missing"))[0]
-    codes, names = pd.factorize(known.astype(object), sort=True)
-    return Targets(index[..., known.index], codes.astype(np.int64), tuple(names))
+    table, id_columns, used = _read_table(labels, kind, graph, label, **options)
+    ids = [create_index(table.get_column(i, "id").tolist()) for i in id_columns]
+    id_names = [table.names[i] for i in id_columns]
+    index = np.stack(
+        [_find_ids(graph, *pair, table.origin) for pair in zip(ids, id_names, strict=True)]
+    )
+    cells = pd.DataFrame({i: parser.read_label_column(table, i, missing) for i in used})
+    rows = _select_rows(table, graph, index, cells)
+    index, cells = index[:, rows] if kind == "link" else index[0, rows], cells.iloc[rows]
+
+    first, names = cells[used[0]], tuple(table.names[i] for i in used)
+    if regression or len(used) > 1:
+        columns = [_parse_column(table, i, cells[i], regression, decimal) for i in used]
+        is_known = ~np.isnan(values := np.stack(columns, axis=1)).all(axis=1)
+        return Targets(index[..., is_known], values[is_known], names)
+    is_declared = names[0] in parser.list_values(categorical)
+    if not is_declared and (lists := parser.split_lists(first)) is not None:
+        names = _sort_classes(set().union(*lists))
+        return Targets(
+            index, np.array([[n in cell for n in names] for cell in lists], float), names
+        )
+    parser.check_classes(table, used[0], first, missing, categorical, len(graph.ids))
+    code_of = {name: code for code, name in enumerate(_sort_classes(set(first)))}
+    return Targets(index, np.array([code_of[name] for name in first], np.int64), tuple(code_of))
 
 
 def find_indices(keys_to_find: Any, kind: str, keys: EdgeList | int) -> np.ndarray:
@@ -50,17 +88,12 @@ def find_indices(keys_to_find: Any, kind: str, keys: EdgeList | int) -> np.ndarr
     Raises:
         ValueError: An id is not in `keys`, or a link is not a pair.
     """
-    graph = _create_key_graph(keys)
     if isinstance(keys_to_find, pd.DataFrame):
         keys_to_find = keys_to_find.itertuples(index=False)
     values = [convert_scalar(value) for value in convert_scalar(keys_to_find)]
-    if kind == "link":
-        if not values or not all(isinstance(v, tuple | list) and len(v) == 2 for v in values):
-            raise ValueError("expected one or more pairs of two node ids each")
-        values = [convert_scalar(node) for pair in values for node in pair]
-    ids = create_index(values)
-    indices = match_ids(ids, graph.ids).astype(np.int64)
-    _check_found(ids, indices, graph)
+    ids = [node for pair in _check_pairs(values) for node in pair] if kind == "link" else values
+    graph = replace(_create_key_graph(keys), has_explicit_ids=True)
+    indices = _find_ids(graph, create_index(ids), "", "ids")
     return indices.reshape(-1, 2).T if kind == "link" else indices
 
 
@@ -68,12 +101,153 @@ def _create_key_graph(keys: EdgeList | int) -> EdgeList:
     """Represent a number of graphs as isolated nodes, whose ids are the graphs' positions."""
     if isinstance(keys, EdgeList):
         return keys
-    return EdgeList(np.empty((2, 0), np.int64), pd.RangeIndex(keys), "the list of graphs")
+    return EdgeList(np.empty((2, 0), np.int64), pd.RangeIndex(keys), "list of graphs")
 
 
-def _check_found(ids: pd.Index, indices: np.ndarray, graph: EdgeList) -> None:
-    if (indices < 0).any():
+def _check_pairs(values: list[Any]) -> list[list[Any]]:
+    if not values or not all(isinstance(v, tuple | list) and len(v) == 2 for v in values):
+        raise ValueError("expected one or more pairs of two node ids each")
+    return [[*map(convert_scalar, pair)] for pair in values]
+
+
+def _find_ids(graph: EdgeList, ids: pd.Index, column_name: str, origin: str) -> np.ndarray:
+    if (indices := graph.find_nodes(ids, column_name, origin)).min(initial=0) < 0:
         raise ValueError(
-            f"the id {format_sample_values(ids[indices < 0], 1)} is not in the graph, whose ids "
+            f"{origin}: {format_sample_values(ids[indices < 0], 1)} is not in the graph, whose ids "
             f"are such as {format_sample_values(graph.ids)}"
         )
+    return indices.astype(np.int64)
+
+
+def _read_table(
+    labels: Any,
+    kind: str,
+    graph: EdgeList,
+    label: Any,
+    node: str | None = None,
+    source: str | None = None,
+    target: str | None = None,
+    **layout: Any,
+) -> tuple[Table, list[int], list[int]]:
+    """Convert any `labels` to a table. Returns it, its id columns and its label columns."""
+    if unknown := layout.keys() - {"separator", "header", "encoding"}:
+        raise TypeError(f"unknown options for labels: {format_sample_values(sorted(unknown))}")
+    if not isinstance(labels, str | PathLike | pd.DataFrame):
+        table = Table(_convert_container(labels, kind, graph), "labels", has_header=True)
+        id_columns = [0, 1] if kind == "link" else [0]
+        return table, id_columns, parser.select_label_columns(table, id_columns, label)
+    if kind == "node":
+        table, key, used = parser.read_label_table(labels, graph, node, label, **layout)
+        return table, [key], used
+    if kind == "link":
+        roles = {"source": source, "target": target}
+        if isinstance(labels, pd.DataFrame) and labels.index.names == [None, None]:
+            labels = labels.rename_axis(list(roles))
+        table = read_table(labels, "labels", roles, **layout)
+        id_columns = select_endpoints(table, roles, "`source=...` and `target=...`")
+        return table, id_columns, parser.select_label_columns(table, id_columns, label)
+    if isinstance(labels, pd.DataFrame):
+        labels = labels.reset_index(drop=True)
+    table = read_table(labels, "labels", {"label": [*parser.list_values(label), None][0]}, **layout)
+    if node is None:  # the rows follow the order of the graphs
+        ignored = find_columns(table.names, "node")
+        used = parser.select_label_columns(table, ignored, label)
+        frame = table.frame.assign(**{"graph position": _get_row_ids(graph, len(table.frame))})
+        return replace(table, frame=frame), [frame.shape[1] - 1], used
+    key = table.find_column(node)
+    return table, [key], parser.select_label_columns(table, [key], label)
+
+
+def _convert_container(labels: Any, kind: str, graph: EdgeList) -> pd.DataFrame:
+    """Convert a dict, Series, list, array or tensor to columns of ids, and then of labels."""
+    names, is_categorical = None, getattr(labels, "dtype", None) == "category"
+    if isinstance(labels, Mapping) and _has_columns(labels, graph):
+        names, labels = list(labels), [[*row] for row in zip(*labels.values(), strict=True)]
+    if isinstance(labels, Mapping) or (isinstance(labels, pd.Series) and kind != "graph"):
+        ids, labels = [*map(convert_scalar, labels.keys())], [value for _, value in labels.items()]
+    elif kind == "link" or not hasattr(labels, "__len__"):
+        raise TypeError(f"labels must be a dict, Series, DataFrame or path, got {type(labels)}")
+    else:
+        ids = list(_get_row_ids(graph, len(labels)))
+    values = [convert_scalar(value) for value in convert_scalar(labels)]
+    frame = pd.DataFrame(_check_pairs(ids) if kind == "link" else [[i] for i in ids], dtype=object)
+    frame.columns = ["source", "target"] if kind == "link" else ["node"]
+    rows = [value for value in values if value is not None]
+    widths = {len(row) if isinstance(row, list) else 0 for row in rows}
+    if not names and (
+        len(widths) != 1
+        or 0 in widths
+        or any(isinstance(cell, str) for row in rows for cell in row)
+    ):
+        return frame.assign(label=pd.Series(values, dtype="category" if is_categorical else object))
+    width = max(widths)
+    matrix = [[*map(convert_scalar, row or [None] * width)] for row in values]
+    return pd.concat([frame, pd.DataFrame(matrix, columns=names, dtype=object)], axis=1)
+
+
+def _has_columns(labels: Mapping[Any, Any], graph: EdgeList) -> bool:
+    """Whether `labels` maps the name of each target to a list with a value for every example."""
+    return bool(labels) and all(
+        isinstance(name, str)
+        and name not in graph.ids
+        and not name.isdigit()
+        and isinstance(convert_scalar(column), list)
+        and len(column) == len(graph.ids)
+        for name, column in labels.items()
+    )
+
+
+def _get_row_ids(graph: EdgeList, row_count: int) -> pd.Index:
+    if row_count != len(graph.ids):
+        raise ValueError(f"expected {len(graph.ids):,} labels, got {row_count:,}")
+    return graph.get_row_ids(row_count, "labels")
+
+
+def _select_rows(
+    table: Table, graph: EdgeList, index: np.ndarray, cells: pd.DataFrame
+) -> np.ndarray:
+    """Select the first row of each example that has a label, and refuse conflicting rows."""
+    rows = np.flatnonzero(cells.notna().any(axis=1))
+    if not len(rows):
+        raise ValueError(f"{table.origin}: no example has a label")
+    ordered = np.sort(index[:, rows], axis=0)
+    is_repeated = pd.DataFrame(ordered.T).duplicated(keep=False).to_numpy()
+    if is_repeated.any():
+        repeated = cells.iloc[rows[is_repeated]]
+        if len(index) == 2:
+            pair = format_sample_values(graph.ids[ordered[:, is_repeated.argmax()]])
+            raise ValueError(
+                f"{table.origin} lists {pair} twice: (a, b) and (b, a) are the same link"
+            )
+        keys = pd.Series(list(graph.ids[ordered[0, is_repeated]]), repeated.index, object)
+        parser.drop_repeats(table, keys, repeated.map(str).agg(", ".join, axis=1))
+    return rows[~pd.DataFrame(ordered.T).duplicated().to_numpy()]
+
+
+def _sort_classes(names: set[Any]) -> tuple[Any, ...]:
+    try:
+        return tuple(sorted(names))
+    except TypeError:  # such as numbers beside text
+        return tuple(sorted(names, key=repr))
+
+
+def _parse_column(
+    table: Table, index: int, cells: pd.Series, regression: bool, decimal: str | None
+) -> np.ndarray:
+    """Parse a column of numbers, or else of zeros and ones."""
+    origin = f"{table.origin}: column {table.names[index]!r}"
+    column = cells.infer_objects().rename(table.names[index]).to_frame()
+    values, kind = parse_column(
+        replace(table, frame=column), 0, decimal, "numbers" if regression else ""
+    )
+    if regression and np.isinf(values).any():
+        raise ValueError(f"{origin} holds an infinite value")
+    if not regression and (
+        kind != "numbers" or not np.isin(values[pd.notna(values)], (0, 1)).all()
+    ):
+        raise ValueError(
+            f"{origin} holds {format_sample_values(cells.dropna().unique())}, "
+            "but each of several labels must be 0 or 1; give `label=...` for one column, "
+            "`regression=True` for numbers, or `missing=...` for a value that means unknown"
+        )
+    return values

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-from scipy.special import betainc
+from scipy.special import betainc, ndtr
 from torch import Tensor
 
 from gcnpt_lib.completion.features import StackingFeatures
@@ -13,9 +13,9 @@ from gcnpt_lib.completion.folds import NO_FOLD, FoldMasks
 from gcnpt_lib.completion.model import StackingModel
 from gcnpt_lib.completion.pooling import pool_predictions, stack_inputs
 from gcnpt_lib.completion.predictors import run_base_predictors
-from gcnpt_lib.completion.preprocessing import preprocess_features
 from gcnpt_lib.completion.ridge import predict_from_features
 from gcnpt_lib.graph import Graph
+from gcnpt_lib.preprocessing import preprocess_features
 from gcnpt_lib.utils.runtime import Device, resolve_device
 
 PAIRS_PER_CHUNK = 16_384  # (class, node) pairs: few enough to stay in the CPU's cache
@@ -34,6 +34,13 @@ class Completion:
         majority_accuracy: The fraction of the labels that are of the most frequent class.
         is_above_majority: Whether a one-sided binomial test finds `accuracy` above
             `majority_accuracy` at the 1% level. False if `accuracy` is NaN.
+        recall: For each class, the cross-validated fraction of its nodes that are predicted as it.
+            NaN for a class with fewer than two labels.
+        auc: For two classes, the cross-validated probability that a node of one class is ranked
+            above a node of the other. Otherwise NaN.
+        has_signal: Whether `is_above_majority`, or a rank-sum test at the 1% level finds that some
+            class's probabilities rank its nodes above the rest. Unlike accuracy, this test detects
+            a rare class.
     """
 
     probabilities: Tensor
@@ -41,6 +48,9 @@ class Completion:
     accuracy: float
     majority_accuracy: float
     is_above_majority: bool
+    recall: tuple[float, ...]
+    auc: float
+    has_signal: bool
 
 
 @torch.no_grad()
@@ -88,8 +98,17 @@ def complete_labels(
     majority_accuracy = int(classes.bincount().max()) / len(classes)
     accuracy, p_value = _estimate_accuracy(masks, held_out, majority_accuracy)
     is_above_majority = p_value < SIGNIFICANCE_LEVEL
+    recall = torch.full((num_classes,), math.nan, dtype=torch.float64)
+    recall[present_classes.cpu()], auc, rank_p_value = _score_classes(masks, held_out)
     return Completion(
-        probabilities.cpu(), reached.cpu(), accuracy, majority_accuracy, is_above_majority
+        probabilities.cpu(),
+        reached.cpu(),
+        accuracy,
+        majority_accuracy,
+        is_above_majority,
+        recall=tuple(recall.tolist()),
+        auc=auc,
+        has_signal=is_above_majority or rank_p_value < SIGNIFICANCE_LEVEL,
     )
 
 
@@ -161,6 +180,35 @@ def _estimate_accuracy(
     # The binomial tail P(X >= correct), which is also defined for the fractions that ties give.
     p_value = float(betainc(correct, trials - correct + 1, majority_accuracy)) if correct else 1.0
     return correct / trials, p_value
+
+
+def _score_classes(masks: FoldMasks, held_out: list[Tensor]) -> tuple[Tensor, float, float]:
+    """The [classes] recall, the AUC of two classes, and the p-value of the best-ranked class."""
+    if not held_out:
+        return torch.full((masks.num_classes,), math.nan, dtype=torch.float64), math.nan, math.nan
+    classes = torch.cat([split.test.classes for split in masks.splits[1:]]).cpu()
+    scores = torch.cat(held_out).cpu()  # [labels, classes]
+    counts = classes.bincount(minlength=masks.num_classes).double()
+    is_correct = compute_tie_aware_accuracy(scores, classes).double()
+    recall = classes.bincount(is_correct, masks.num_classes) / counts
+
+    # Each fold has its own model, so labels are ranked within their fold (van Elteren's test).
+    wins, pairs, variance = torch.zeros(3, masks.num_classes, dtype=torch.float64)
+    sizes = [len(fold) for fold in held_out]
+    for fold_scores, fold_classes in zip(scores.split(sizes), classes.split(sizes), strict=True):
+        columns = fold_scores.T.contiguous()
+        ordered = columns.sort().values
+        ranks = sum(torch.searchsorted(ordered, columns, right=right) for right in (False, True))
+        is_member = fold_classes == torch.arange(masks.num_classes)[:, None]
+        members = is_member.sum(1)
+        fold_pairs = members * (len(fold_classes) - members)
+        wins += ((ranks * is_member).sum(1) - members**2) / 2  # a tie counts as half
+        pairs += fold_pairs
+        variance += fold_pairs * (len(fold_classes) + 1) / 12
+    z_score = ((wins - pairs / 2 - 0.5) / variance.sqrt()).nan_to_num(0, 0, 0).max()
+    is_binary = masks.num_classes == 2
+    p_value = float(ndtr(-float(z_score))) * (1 if is_binary else masks.num_classes)  # Bonferroni
+    return recall, float(wins[1] / pairs[1]) if is_binary else math.nan, p_value
 
 
 def _check_labels(nodes: Tensor, classes: Tensor, num_nodes: int, num_classes: int) -> None:

@@ -1,34 +1,31 @@
-"""A user's table, and the selection of its source, target, node and label columns."""
+"""A user's table, the standard names of its columns, and the search for its column of node ids."""
 
 import logging
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
-import numpy as np
 import pandas as pd
 
-from gcnpt_lib.io.ids import create_index, format_sample_values, match_ids
+from gcnpt_lib.io.values import create_index, format_sample_values, match_ids
 
 log = logging.getLogger(__name__)
 
-# Patterns match a whole column name, after `normalize_name`.
-ROLE_PATTERNS = {
+STANDARD_NAMES = {
     "source": r"(source|src|from|sender|start)(node)?(id)?|node1",
     "target": r"(target|dst|dest|destination|to|receiver|recipient|end)(node)?(id)?|node2",
     "node": r"(node|vertex)(id|name)?|id",
     "label": r"(node)?(label|class|category|group|community)",
 }
-INDEX_PATTERN = r"|unnamed0|index"
-MEASUREMENT_PATTERN = r".*(weight|score|rating|count|value|time|timestamp|date)"
-NON_KEY_PATTERN = rf"{MEASUREMENT_PATTERN}|age|grade|year|level|rank|size|degree"
-# These match one word of a column name.
-ENDPOINT_PATTERN = (
+# These words never select or drop a column: they support or contradict what its values suggest.
+KEY_WORDS = r"id|name|user|item|node|vertex"
+RELATION_WORDS = (
     r"source|src|from|sender|start|origin|target|dst|dest|destination|to|receiver|recipient|end|"
     r"arrival|parent|child|friend|neighbou?r|follow\w+|citing|cited|calle[re]|head|"
     r"tail|left|right|ego|alter|other|manager|winner|loser"
 )
-KEY_PATTERN = r"id|name|user|item|node|vertex"
+MEASUREMENT_WORDS = r"weight|score|rating|count|value|amount|time|timestamp|date|year|age|grade"
 
 Roles = dict[str, str | None]  # role -> the column name that the user gave for it, if any
 
@@ -42,109 +39,83 @@ class Table:
     has_header: bool
     is_file: bool = False
     unit: str = "row"
-    comments: Sequence[str] = ()
+    is_bipartite: bool = False  # the file declares it
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         """The column names, as text."""
         return [str(name) for name in self.frame.columns]
+
+    @cached_property
+    def index_width(self) -> int:
+        """1 if the first column is an index, as pandas and R write one, and otherwise 0."""
+        name, first = self.names[0], self.frame.iloc[:100, 0].astype(str)
+        return int(not name or (is_named(name, "unnamed0|index") and first.str.isdigit().all()))
 
     def get_column(self, index: int, required_as: str = "") -> pd.Series:
         """Get column `index`, as text if it is from a file. `required_as` forbids empty cells."""
         column = self.frame.iloc[:, index]
         if required_as and (is_empty := column.isna() | column.eq("")).any():
-            location = f"{self.origin}, {self.unit} {is_empty.idxmax()}"
-            raise ValueError(
-                f"{location}: the {required_as} is missing; fill it in or delete the row"
-            )
-        if column.dtype == object and column.map(type).isin([list, dict, np.ndarray]).any():
-            raise ValueError(f"{self.origin}: column {self.names[index]!r} holds nested values")
-        if self.is_file and self.unit != "line":
+            cause = f"{self.unit} {is_empty.idxmax()}: the {required_as} is missing"
+            raise ValueError(f"{self.origin}, {cause}; fill it in or delete the row")
+        if column.dtype == object and not column.map(pd.api.types.is_hashable).all():
+            if required_as:
+                raise ValueError(f"{self.origin}: column {self.names[index]!r} holds nested values")
+        elif self.is_file and self.unit != "line":
             return column.convert_dtypes().astype("string").fillna("")  # a float 2.0 becomes "2"
         return column
 
+    def find_column(self, name: object) -> int:
+        """Find the index of the one column that the user calls `name`, or raise `ValueError`."""
+        if len(indices := find_columns(self.names, "", str(name))) != 1:
+            problem = "several columns" if indices else "no column"
+            available = format_sample_values(self.names, 10)
+            raise ValueError(f"{self.origin} has {problem} {name!r}, only {available}")
+        return indices[0]
+
+    def is_row_counter(self, index: int) -> bool:
+        """Whether column `index` counts the rows, from 0 or from 1."""
+        column = self.frame.iloc[:, index]
+        start = int(str(column.iloc[0]) == "1")
+        return all(str(value) == str(i) for i, value in enumerate(column, start))
+
     def report_unused_columns(self, used: Sequence[int]) -> None:
         """Log a warning that names the non-empty columns whose index is not in `used`."""
-        names = self.names
         is_filled = self.frame.head(100).astype(str).ne("").any().tolist()
-        if unused := [
-            name for i, name in enumerate(names) if i not in used and is_filled[i] and name
-        ]:
+        if unused := [n for i, n in enumerate(self.names) if n and is_filled[i] and i not in used]:
             log.warning(
-                f"{self.origin}: read columns {format_sample_values(names[i] for i in used)}; "
+                f"{self.origin}: read columns {format_sample_values(self.names[i] for i in used)}; "
                 f"weights and other columns are not used: {format_sample_values(unused)}"
             )
 
-    def create_selection_error(self, roles: Roles, reason: str = "") -> ValueError:
-        """Create the error that asks the user to name the column for each of `roles`."""
-        options = "choose with " + " and ".join(f"--{role}" for role in roles)
-        remedy = options if len(roles) > 1 else "name the column of node ids 'node'"
+    def create_error(self, cause: str, options: str) -> ValueError:
+        """Create the error that asks the user to select columns with `options`."""
         columns = format_sample_values(self.names, 10)
-        return ValueError(f"{self.origin} has the columns {columns}{reason}: {remedy}")
+        return ValueError(
+            f"{self.origin} has the columns {columns}, {cause}: choose with {options}"
+        )
 
 
-def select_columns(table: Table, roles: Roles, ids: pd.Index | None = None) -> list[int]:
-    """Select each role's column by the user's name for it, a standard name, or elimination.
-
-    Args:
-        table: The table.
-        roles: The roles to fill.
-        ids: The graph's node ids, which identify the column for the role "node".
-
-    Returns:
-        One column index for each role.
-
-    Raises:
-        ValueError: A named column does not exist, or more than one selection is plausible.
-    """
-    names = table.names
-    if len(names) < 2:
-        raise ValueError(f"{table.origin} needs two columns, but has only one")
-    matches = {role: find_columns(names, role, name) for role, name in roles.items()}
-    for role, name in roles.items():
-        if name is not None and not matches[role]:
-            available = format_sample_values(names, 10)
-            raise ValueError(f"{table.origin} has no column {name!r}, only {available}")
-
-    def list_unassigned() -> list[int]:
-        return [i for i in range(len(names)) if not any(i in m for m in matches.values())]
-
-    if ids is not None and not matches["node"] and table.has_header and len(names) > len(roles):
-        matches["node"] = find_key_columns(table, list_unassigned(), ids)
-    unassigned, open_roles = list_unassigned(), [role for role in roles if not matches[role]]
-    if table.has_header:
-        # A rating can be the label if no other column is left, but it cannot be a node.
-        for pattern in INDEX_PATTERN, MEASUREMENT_PATTERN:
-            if len(unassigned) > len(open_roles) or "source" in roles:
-                unassigned = [i for i in unassigned if not is_named(names[i], pattern)]
-        if open_roles == ["node"] and len(names) > 2:
-            unassigned = [i for i in unassigned if not is_named(names[i], NON_KEY_PATTERN)]
-    elif len(names) <= 4 or len(roles) == 1:
-        unassigned = unassigned[: len(open_roles)]  # by convention: two ids, a weight, a time
-    if len(unassigned) == len(open_roles):
-        matches |= {role: [i] for role, i in zip(open_roles, unassigned, strict=True)}
-    selected = [indices[0] for indices in matches.values() if len(indices) == 1]
-    if len(set(selected)) < len(roles):
-        raise table.create_selection_error(roles)
-    return selected
-
-
-def find_columns(names: Sequence[str], role: str, name: str | None) -> list[int]:
+def find_columns(names: Sequence[str], role: str, name: str | None = None) -> list[int]:
     """Find the indices of the `names` that equal `name` or, if None, are standard for `role`."""
-    if name is not None and str(name) in names:
-        return [i for i, other in enumerate(names) if other == str(name)]
-    pattern = ROLE_PATTERNS[role] if name is None else normalize_name(str(name))
-    return [i for i, other in enumerate(names) if is_named(other, pattern)]
+    pattern = STANDARD_NAMES[role] if name is None else re.sub(r"[\W_]", "", str(name).casefold())
+    exact = [i for i, other in enumerate(names) if name is not None and other == str(name)]
+    return exact or [i for i, other in enumerate(names) if is_named(other, pattern)]
 
 
-def normalize_name(name: str) -> str:
-    """Lower the case of a column name, and remove its spaces and punctuation."""
-    return re.sub(r"[\W_]", "", name.casefold())
+def find_endpoint_names(names: Sequence[str]) -> list[int]:
+    """Find the one pair of standard endpoint names, whole or else as a word. [] if none."""
+    for matches in is_named, has_word:
+        patterns = STANDARD_NAMES["source"], STANDARD_NAMES["target"]
+        sources, targets = ([i for i, n in enumerate(names) if matches(n, p)] for p in patterns)
+        if sources and targets and sources != targets:
+            return sources + targets
+    return []
 
 
 def is_named(name: str, pattern: str) -> bool:
-    """Whether the whole of `name` matches `pattern`."""
-    return re.fullmatch(pattern, normalize_name(name)) is not None
+    """Whether `name` matches `pattern`, in lower case and without spaces and punctuation."""
+    return re.fullmatch(pattern, re.sub(r"[\W_]", "", name.casefold())) is not None
 
 
 def split_words(name: str) -> list[str]:
@@ -157,23 +128,48 @@ def has_word(name: str, pattern: str) -> bool:
     return any(re.fullmatch(pattern, word) for word in split_words(name))
 
 
-def is_row_counter(column: pd.Series) -> bool:
-    """Whether `column` counts the rows, from 0 or from 1."""
-    start = int(str(column.iloc[0]) == "1")
-    return all(str(value) == str(i) for i, value in enumerate(column, start))
+def select_id_column(
+    table: Table, ids: pd.Index, name: str | None, option: str, taken: Sequence[int]
+) -> int:
+    """Select the column `name`, or else the one outside `taken` that holds the graph's `ids`.
 
-
-def find_key_columns(table: Table, candidates: list[int], ids: pd.Index) -> list[int]:
-    """Find the `candidates` that hold distinct node ids, preferring those named like a key."""
-    names, keys = table.names, []
-    for i in candidates:
-        # Only the leading columns can be a key without saying so: the rest are features.
-        if (i < 4 or has_word(names[i], KEY_PATTERN)) and not is_named(names[i], NON_KEY_PATTERN):
-            values = create_index(table.get_column(i).unique().tolist())
-            match_count = (match_ids(values, ids, names[i]) >= 0).sum()
-            if match_count >= 0.9 * min(len(table.frame), len(ids)):
-                keys.append(i)
-    if is_named(names[0], INDEX_PATTERN) and is_row_counter(table.frame.iloc[:, 0]):
+    If none does, this is the one with a standard name or else the first, and the caller reports
+    the mismatch. If several do, raises a `ValueError` that names `option`.
+    """
+    if name is not None:
+        return table.find_column(name)
+    names, row_count = table.names, len(table.frame)
+    free = [i for i in range(len(names)) if i not in taken]
+    standard = [i for i in find_columns(names, "node") if i in free]
+    default = [*standard, *free, 0][0]
+    if _compute_id_share(table, default, ids) and (
+        not table.has_header or (standard == [default] and not table.is_row_counter(default))
+    ):
+        return default
+    shares = {i: share for i in free if (share := _compute_id_share(table, i, ids))}
+    found = list(shares)
+    if len(found) > 1 and table.index_width and 0 in found and table.is_row_counter(0):
         # Row numbers match integer ids by accident, unless there is a row for every node.
-        keys = [i for i in keys if i] or (keys if len(table.frame) == len(ids) else [])
-    return [i for i in keys if has_word(names[i], KEY_PATTERN)] or keys
+        is_leading = not table.is_file and found[1] == 1
+        if row_count != len(ids) or is_leading or table.is_row_counter(found[1]):
+            found.remove(0)
+    best = [i for i in found if shares[i] == max(shares.values())]
+    found = [i for i in best if i in standard] or found
+    if len(keys := [i for i in found if has_word(names[i], KEY_WORDS)]) == 1 and keys[0] in best:
+        return keys[0]
+    found = [i for i in found if not has_word(names[i], MEASUREMENT_WORDS)] or found
+    if len(found) > 1:
+        rivals = format_sample_values(names[i] for i in found)
+        raise table.create_error(f"and each of {rivals} could hold the node ids", f"`{option}=...`")
+    return [*found, default][0]
+
+
+def _compute_id_share(table: Table, index: int, ids: pd.Index) -> float:
+    """The share of rows or nodes that a column matches. 0 if its values repeat, or match few."""
+    column = table.frame.iloc[:, index]
+    if (head := column.head(200).astype(str)).nunique(dropna=False) < 0.75 * len(head):
+        return 0
+    values = create_index(table.get_column(index).astype(str).dropna().unique().tolist())
+    share = (match_ids(values, ids, table.names[index]) >= 0).sum() / min(len(column), len(ids))
+    is_distinct = len(values) >= 0.75 * len(column)  # allows for repeated rows
+    return share if is_distinct and share > (0.9 if column.dtype.kind == "f" else 0.5) else 0

@@ -9,104 +9,115 @@ import pandas as pd
 
 from gcnpt_lib.io import columns
 from gcnpt_lib.io.columns import Roles, Table
-from gcnpt_lib.io.ids import (
+from gcnpt_lib.io.values import (
     MISSING_PATTERN,
     NUMBER_PATTERN,
-    check_number_spelling,
+    check_rounding,
+    check_spelling,
     convert_to_text,
     create_index,
+    describe_values,
     find_confusable_values,
     format_sample_values,
 )
-from gcnpt_lib.io.limits import check_limit
 
 log = logging.getLogger(__name__)
 
-WEIGHT_PATTERN = r".*weight|w|count|freq|frequency|strength"
-TIME_PATTERN = r"(\d{4}-\d\d-\d\d|\d\d?[/.]\d\d?[/.]\d{4})([ T].*)?|\d\d?:\d\d(:\d\d)?"
+OPTIONS = "--source and --target (in Python, `Graph.read(source=..., target=...)`)"
+WEIGHT_PATTERN = r".*weight(int|long|float|double)?|w|count|freq|frequency|strength"
+TIMESTAMP_PATTERN = r"1\d{9}(\d{3})?"  # Unix time, in seconds or milliseconds
+ZERO_PATTERN = r"-?0+([.,]0*)?([eE].*)?|(?i:false)"
 # What a wrong separator leaves in an id: `2;`, `(1`, `2)`, `1 2 4`, or `ann bo 0` before `,5`.
 FRAGMENT_PATTERN = r".*[;,|]|[(\[{][^)\]}]*|[^(\[{]*[)\]}]|\d+([\s;,|]+\d+)+|\S+\s\S+\s\d+"
 
 
 def read_endpoints(
-    table: Table, roles: Roles, bipartite: bool | None, check_separator: bool, check_size: bool
+    table: Table, roles: Roles, weight: str | None, bipartite: bool | None, check_separator: bool
 ) -> tuple[np.ndarray, pd.Index, np.ndarray | None]:
-    """Number the nodes of an edge table.
+    """Return the [2, rows] node indices of an edge table, the node ids, and any row weights.
 
-    Args:
-        table: A row for each edge.
-        roles: The user's names for the "source" and "target" columns.
-        bipartite: Whether the two columns are separate sets of nodes. If None, they are one set
-            unless the file declares otherwise.
-        check_separator: Whether to refuse ids that suggest a wrongly inferred separator.
-        check_size: Whether to enforce the limit on nodes.
-
-    Returns:
-        The [2, rows] node indices, the node ids, and the weight of each row or None.
-
-    Raises:
-        ValueError: An endpoint is missing, or the table has another plausible reading.
+    `check_separator` refuses ids that suggest a wrongly inferred separator.
     """
-    used, origin = columns.select_columns(table, roles), table.origin
+    used, origin = select_endpoints(table, roles), table.origin
     ends = [table.get_column(i, role) for i, role in zip(used, roles, strict=True)]
     if ends[0].dtype != ends[1].dtype:  # their common type could round large integers
         ends = [column.astype(object) for column in ends]
     codes, values = pd.concat(ends).factorize()
-    if check_size:
-        check_limit("nodes", len(values), origin)
     edge_index, ids = codes.reshape(2, -1), create_index(values.to_numpy().tolist())
     text = convert_to_text(ids)
     in_column = np.stack([np.bincount(row, minlength=len(ids)) > 0 for row in edge_index])
     is_shared = in_column.all(axis=0)
 
-    if not any(roles.values()):
-        _check_selection(table, roles, used)
     if check_separator:
         _check_fragments(text, is_shared, origin)
-    check_number_spelling(text, origin)
+    check_spelling(text, origin)
+    for mask in in_column:
+        check_rounding(text[mask], origin)
     names = [table.names[i] for i in used] if table.has_header else list(roles)
-    if bipartite is None and any(re.match(r"% bip\b", line) for line in table.comments[:1]):
-        bipartite = True  # KONECT's declaration
-    if bipartite is None and is_shared.any():
+    if bipartite is None and is_shared.any() and not (bipartite := table.is_bipartite):
         _check_one_node_set(table, names, text, edge_index, in_column)
     _report_unusual_ids(text, origin)
     if bipartite and is_shared.any():
         prefixes = names if names[0] != names[1] else list(roles)
         sides = [f"{name}:" + text[mask] for name, mask in zip(prefixes, in_column, strict=True)]
-        new_indices = (in_column.cumsum() - 1).reshape(2, -1)
-        edge_index = np.take_along_axis(new_indices, edge_index, axis=1)
+        edge_index = np.take_along_axis((in_column.cumsum() - 1).reshape(2, -1), edge_index, axis=1)
         ids = create_index([*sides[0], *sides[1]])
         log.info(f"{origin}: bipartite, with ids such as {sides[0][0]!r} and {sides[1][0]!r}")
     table.report_unused_columns(used)
     pair_count = min(len(ids) * (len(ids) - 1) // 2, int(in_column.sum(axis=1).prod()))
-    return edge_index, ids, _read_weights(table, used, len(table.frame) >= pair_count > 5)
+    return edge_index, ids, _read_weights(table, used, weight, len(table.frame) >= pair_count > 5)
 
 
-def _check_selection(table: Table, roles: Roles, used: list[int]) -> None:
-    """Refuse columns that were selected by default, if their values suggest other ones."""
-    if table.frame.shape[1] == 2:
-        return
-    sample = table.frame.iloc[:1000, :20].astype(str)
-    values = [set(sample.iloc[:, i].dropna()) - {""} for i in range(sample.shape[1])]
-    names, reason = table.names, ""
-    if all(re.fullmatch(TIME_PATTERN, str(value)) for value in table.frame.iloc[:100, used[0]]):
-        reason = f"{names[used[0]]!r} holds times"
-    elif columns.is_named(names[used[0]], "start"):
-        others = [v for i, v in enumerate(values) if i not in used]
-        if any(len(first & second) > 1 for first, second in combinations(others, 2)):
-            reason = "two pairs could be the endpoints"
-    elif not table.has_header and len(sample) > 2:
-        is_text = not any(re.fullmatch(NUMBER_PATTERN, value) for value in values[2])
-        is_varied = len(values[2]) > 1 and (is_text or len(values[1] & values[2]) > 1)
-        is_varied &= not any("." in value or "," in value for value in values[2]) or is_text
-        if is_varied and columns.is_row_counter(table.frame.iloc[:, 0]):
-            reason = "the first could be a row number"
-        elif (
-            not values[0] & values[1] and values[0] & values[2] and (is_text or len(values[1]) == 1)
-        ):
-            reason = "the second could be an edge type"
-    if reason:
-        raise table.create_selection_error(roles, f", and {reason}")
+def select_endpoints(table: Table, roles: Roles, options: str = OPTIONS) -> list[int]:
+    """Select the columns that the user names, else the standard pair, else the first two."""
+    names = table.names
+    if len(names) < 2:
+        raise ValueError(f"{table.origin} needs two columns, but has only one")
+    leading = range(table.index_width if len(names) > 2 else 0, len(names))
+    standard = columns.find_endpoint_names(names)
+    given = [None if name is None else table.find_column(name) for name in roles.values()]
+    default = (i for i in [*standard, *leading] if i not in given)
+    used = [next(default) if index is None else index for index in given]
+    if used[0] == used[1] or (None in given and len(standard) > 2):
+        raise table.create_error("and several could be the endpoints", options)
+    if None in given and (cause := _find_objection(table, used, used == standard)):
+        raise table.create_error(f"and {cause}", options)
+    return used
+
+
+def _find_objection(table: Table, used: list[int], has_names: bool) -> str:
+    """Say why the default endpoints `used` are implausible, or return ""."""
+    names, (row_count, width) = table.names, table.frame.shape
+    if width == 2:
+        return "one is a weight" if any(columns.is_named(n, "weight") for n in names) else ""
+    sample = table.frame.iloc[:: row_count // 50_000 + 1]
+    indices = sorted({*used, *range(table.index_width, min(width, 20))})
+    values = {i: {*sample.iloc[:, i].dropna().astype(str).unique()} - {""} for i in indices}
+    kinds = {i: describe_values(values[i]) for i in indices}
+    for i in indices:
+        is_named = columns.has_word(names[i], columns.MEASUREMENT_WORDS) and not columns.has_word(
+            names[i], "id"
+        )
+        if is_named or all(re.fullmatch(TIMESTAMP_PATTERN, value) for value in values[i]):
+            kinds[i] = kinds[i] or "measurements"
+    is_standard = all(
+        map(columns.is_named, [names[i] for i in used], columns.STANDARD_NAMES.values())
+    )
+    for i in used:
+        if kinds[i] == "times" or (kinds[i] and not is_standard):
+            return f"{names[i]!r} holds {kinds[i]}"
+    others = [i for i in indices if i not in used and len(values[i]) > 1 and not kinds[i]]
+    if not others or (is_standard and max(used) < 2):
+        return ""
+    shared_count = len(values[used[0]] & values[used[1]])
+    for i in [] if has_names else used:
+        if table.is_row_counter(i) or (not shared_count and len(values[i]) == len(sample) > 10):
+            return f"{names[i]!r} could be a row number"
+    for i, j in combinations(others if has_names else sorted(used + others), 2):
+        if len(values[i] & values[j]) > 2 * shared_count:
+            return f"{names[i]!r} and {names[j]!r} share more ids than the default pair"
+    is_square = not has_names and width > 4 and width - row_count in (0, 1)
+    return "it could be an adjacency matrix, which is not supported" if is_square else ""
 
 
 def _check_fragments(text: pd.Index, is_shared: np.ndarray, origin: str) -> None:
@@ -122,8 +133,8 @@ def _check_fragments(text: pd.Index, is_shared: np.ndarray, origin: str) -> None
         if are_numbers or len(fragments) >= len(text) / 5:
             raise ValueError(
                 f"{origin}: the ids {format_sample_values(text[fragments])} hold a separator or a "
-                "bracket; give --separator, write one pair of plain ids on each line, or name an "
-                "adjacency list .adjlist"
+                "bracket; give `Graph.read(separator=...)`, write one pair of plain ids on each "
+                "line, or name an adjacency list .adjlist"
             )
 
 
@@ -137,9 +148,12 @@ def _check_one_node_set(
     (u, v), is_shared = numbers[edge_index], in_column.all(axis=0)
     has_loop, is_ordered = (u == v).any(), (u <= v).all() or (u >= v).all()
     if table.has_header:
-        stems = [{w for w in columns.split_words(name) if len(w) > 1} - {"id"} for name in names]
-        is_relation = any(columns.has_word(name, columns.ENDPOINT_PATTERN) for name in names)
-        is_relation |= all(map(columns.is_named, names, columns.ROLE_PATTERNS.values()))
+        # `from_user` and `to_item` name two kinds of node; `user` and `friend` name one.
+        pattern = f"{columns.RELATION_WORDS}|id|node|."
+        stems = [{w for w in columns.split_words(n) if not re.fullmatch(pattern, w)} for n in names]
+        is_relation = not all(stems) and any(
+            columns.has_word(n, columns.RELATION_WORDS) for n in names
+        )
         # Independent numberings would give pairs such as (7, 7), and pairs in either order.
         counts = [np.bincount(row, minlength=len(text)) for row in edge_index]
         is_dependent = counts[0] @ counts[1] / len(u) > 7  # the expected number of such pairs
@@ -152,27 +166,31 @@ def _check_one_node_set(
     if is_ambiguous:
         raise ValueError(
             f"{table.origin}: {names[0]!r} and {names[1]!r} both hold the id "
-            f"{text[is_shared][0]}; give --bipartite if they number different things, "
-            "or --no-bipartite if it is one node"
+            f"{text[is_shared][0]}; give `bipartite=True` if they number different things, "
+            "or `bipartite=False` if it is one node"
         )
 
 
-def _read_weights(table: Table, used: list[int], lists_every_pair: bool) -> np.ndarray | None:
-    """Read the column that is named as a weight, because a row with weight zero is no edge."""
-    others = {i: name for i, name in enumerate(table.names) if i not in used}
-    named = [i for i, name in others.items() if columns.is_named(name, WEIGHT_PATTERN)]
-    unnamed = [i for i, name in others.items() if columns.is_named(name, r"\d+|value|score")]
+def _read_weights(
+    table: Table, used: list[int], weight: str | None, lists_every_pair: bool
+) -> np.ndarray | None:
+    """Mark the rows whose weight is not zero, because the others are not edges."""
+    others = {i: name for i, name in enumerate(table.names) if i not in used and weight != ""}
     if others and str(table.frame.iloc[0, -1]) in ("{}", "{0}"):  # networkx's attributes
         return (table.frame.iloc[:, -1] != "{0}").to_numpy(bool, na_value=True)
-    for i in named or (unnamed[:1] if lists_every_pair else []):
+    named = [i for i, name in others.items() if columns.is_named(name, WEIGHT_PATTERN)]
+    named = [table.find_column(weight)] if weight else named
+    unnamed = [i for i in others if i >= table.index_width and lists_every_pair]
+    for i in named or unnamed[:1]:
         codes, values = table.frame.iloc[:, i].factorize(use_na_sentinel=False)
-        is_zero = np.array(values.astype(str).str.fullmatch(r"-?0+([.,]0*)?([eE].*)?|False"), bool)
+        is_zero = np.array(values.astype(str).str.fullmatch(ZERO_PATTERN), bool)
         if named:
             return ~is_zero[codes]
         if is_zero.any():
             raise ValueError(
-                f"{table.origin} lists every pair of nodes, and column {others[i]!r} has zeros: "
-                "name it 'weight' if zero means no edge, or else delete that column"
+                f"{table.origin} lists every pair of nodes, and column {others[i]!r} has zeros; "
+                f"give `Graph.read(weight={others[i]!r})` if zero means no edge, or else "
+                "`Graph.read(weight='')`"
             )
     return None
 
@@ -185,7 +203,5 @@ def _report_unusual_ids(text: pd.Index, origin: str) -> None:
     if len(markers := words[words.str.fullmatch(MISSING_PATTERN)]):
         sample = format_sample_values(markers)
         log.warning(f"{origin}: kept as an id, but may mark a missing endpoint: {sample}")
-    if len(rounded := words[words.str.fullmatch(r"[0-9.,]+[eE]\+[0-9]+")]):
-        log.warning(f"{origin}: kept as text, but perhaps rounded: {format_sample_values(rounded)}")
-    elif len(markers) < len(words) < len(text) / 2:  # such as a row of totals
+    if len(markers) < len(words) < len(text) / 2:  # such as a row of totals
         log.warning(f"{origin}: most ids are integers, but not {format_sample_values(words)}")

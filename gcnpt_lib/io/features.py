@@ -1,7 +1,8 @@
-"""The user's node features, as a float matrix whose rows are matched to the nodes by id."""
+"""The user's node features, with their rows matched to the nodes by id."""
 
 import logging
-from contextlib import suppress
+from collections import defaultdict
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,80 +14,92 @@ import scipy  # loads its submodules on first use
 
 from gcnpt_lib.io import columns
 from gcnpt_lib.io.columns import Table
+from gcnpt_lib.io.feature_columns import (
+    Categories,
+    count_features,
+    find_categories,
+    find_exclusion,
+    parse_column,
+)
+from gcnpt_lib.io.files import check_limit, get_extension
 from gcnpt_lib.io.graphs import EdgeList
-from gcnpt_lib.io.ids import (
-    MISSING_PATTERN,
-    convert_to_text,
+from gcnpt_lib.io.labels import list_values
+from gcnpt_lib.io.tables import read_table
+from gcnpt_lib.io.values import (
     create_index,
     format_sample_values,
     match_ids,
 )
-from gcnpt_lib.io.limits import check_limit
-from gcnpt_lib.io.tables import get_extension, read_table
 
 log = logging.getLogger(__name__)
 
-MAX_CATEGORIES = 100  # indicator columns for one categorical column
 MAX_COMPONENTS = 256  # the width to which label completion reduces the features
 
 
 def read_features(
     data: Any,
-    graph: EdgeList,
+    edges: EdgeList,
     ids: pd.Index,
     known: pd.Series | None = None,
     *,
-    categories: dict[str, list[str] | None] | None = None,
+    categories: Categories | None = None,
+    row_ids: pd.Index | None = None,
+    feature_id: str | None = None,
+    drop: Any = None,
+    keep: Any = None,
+    categorical: Any = None,
+    decimal: str | None = None,
+    features_header: bool | None = None,
     **layout: Any,
 ) -> Any:
-    """Read node features, and one-hot encode the categorical ones.
+    """Read the features of the nodes `ids`. `classify` describes `data`, the options and errors.
 
-    Args:
-        data: A DataFrame or the path of a table, keyed by node id; the path of an `.npz` with the
-            arrays `node` and `vectors`; or an array, sparse matrix or tensor in `graph`'s order.
-        graph: The graph as it was read.
-        ids: The nodes for which to return rows: those of `graph`, and any others that have labels.
-        known: The known labels by node id. A column that repeats them is excluded.
-        **layout: `separator` and `encoding` of a text file.
+    A column that reveals the `known` labels is excluded. With `categories`, exactly those columns
+    are read, as those types. `row_ids` names the rows of a matrix.
 
     Returns:
-        A float [len(ids), features] array with NaN for missing values, or a sparse matrix if
-        `data` is sparse.
-
-    Raises:
-        TypeError: `data` has an unsupported type.
-        ValueError: The rows cannot be matched to nodes, or the values are invalid or past a limit.
+        A row for each id, with NaN for missing values. A matrix gives a float array or CSR matrix,
+        and a table a DataFrame of float64 and categorical columns.
     """
-    known = pd.Series([], ids[:0], object) if known is None else known
-    is_file, row_ids, id_name = isinstance(data, str | PathLike), None, ""
+    if decimal not in (None, ".", ","):
+        raise ValueError(f"decimal must be '.' or ',', got {decimal!r}")
+    is_file = isinstance(data, str | PathLike)
     origin = str(data) if is_file else "features"
     if is_file and get_extension(Path(data)) in (".npz", ".npy"):
         data, row_ids = _read_arrays(Path(data))
     elif is_file or isinstance(data, pd.DataFrame | pd.Series):
-        source = data.to_frame() if isinstance(data, pd.Series) else data
-        data = read_table(source, origin, {"node": None}, ids, **layout)
-        key = _find_key_column(data, ids, not is_file and isinstance(source.index, pd.RangeIndex))
-        if key is not None:
-            row_ids, id_name = create_index(data.get_column(key, "node").tolist()), data.names[key]
-    if not isinstance(data, Table):
-        data = _convert_matrix(data, origin)
-
-    row_count = (data.frame if isinstance(data, Table) else data).shape[0]
-    if row_ids is None:
-        row_ids = get_row_ids(graph, row_count, origin)
-    else:
-        graph.find_nodes(row_ids, id_name, origin)  # refuses ids that belong to an attribute
-    rows = _match_rows(row_ids, ids, id_name, origin)  # [nodes]: -1 where a node has no row
-    if isinstance(data, Table):
-        known = known.set_axis(ids.get_indexer(known.index))
-        matrix = _parse_table(data, key or 0, rows, known, categories).set_axis(ids)
-    elif hasattr(data, "tocsr"):  # a sparse matrix has no room for NaN rows, so they are zero
-        matrix = data[rows].multiply((rows >= 0)[:, None]).tocsr()
-    else:
-        matrix = data[rows]
-        matrix[rows < 0] = np.nan
+        data = data.to_frame() if isinstance(data, pd.Series) else data
+        table = read_table(
+            data, "features", {"node": feature_id}, ids, header=features_header, **layout
+        )
+        dropped = [*map(table.find_column, list_values(drop))]
+        is_default = not is_file and isinstance(data.index, pd.RangeIndex) and data.index[0] == 0
+        table, key, rows = _match_table(table, edges, ids, feature_id, dropped, is_default)
+        used = [i for i in range(table.index_width, len(table.names)) if i not in (key, *dropped)]
+        known = pd.Series(dtype=object) if known is None else known
+        labels = known.set_axis(ids.get_indexer(known.index)).drop(-1, errors="ignore")
+        declared = [name for name in list_values(categorical) if name != known.name]
+        return _parse_table(
+            table, used, rows, labels, categories, declared, keep, decimal
+        ).set_axis(ids)
+    matrix = _convert_matrix(data, origin)
+    rows = _match_rows(edges, ids, row_ids, matrix.shape[0], "", origin)
     log.info(f"{origin}: {matrix.shape[1]:,} features for {(rows >= 0).sum():,} nodes")
-    return matrix
+    if hasattr(matrix, "tocsr"):  # a sparse matrix has no room for NaN rows, so they are zero
+        return matrix[rows].multiply((rows >= 0)[:, None]).tocsr()
+    return pd.api.extensions.take(np.asarray(matrix), rows, allow_fill=True)
+
+
+def resolve_features(features: Any, data: Any) -> Any:
+    """Replace "x" with the `x` of `data`, a PyG `Data` or `Graph`, and warn if it goes unused."""
+    x = getattr(data, "x", None) if hasattr(data, "num_nodes") else None
+    if isinstance(features, str) and features == "x":
+        if x is None:
+            raise ValueError("features='x' needs a PyG Data or a Graph that has node features x")
+        return x
+    if features is None and x is not None:
+        log.warning("graph: its node features are not used; to use them, pass features='x'")
+    return features
 
 
 def _read_arrays(path: Path) -> tuple[Any, pd.Index | None]:
@@ -125,47 +138,52 @@ def _convert_matrix(data: Any, origin: str) -> Any:
     return data.astype(np.result_type(data.dtype, np.float32), copy=False)
 
 
-def _find_key_column(table: Table, ids: pd.Index, has_range_index: bool) -> int | None:
-    """Find the column of node ids, or None if the table only numbers its rows."""
-    names, first = table.names, table.frame.iloc[:, 0]
-    keys = columns.find_columns(names, "node", None)
-    if not keys and table.has_header:
-        keys = columns.find_key_columns(table, list(range(len(names))), ids)
-    if len(keys) > 1:
-        raise table.create_selection_error({"node": None})
-    is_counter = columns.is_named(names[0], columns.INDEX_PATTERN) and columns.is_row_counter(first)
-    if any(keys) or not is_counter:
-        return [*keys, 0][0]
-    if not keys and any(columns.has_word(name, "id") for name in names):
-        raise table.create_selection_error({"node": None}, ", and none holds the graph's ids")
-    is_default = has_range_index and first.iloc[0] == 0
-    return None if is_default or match_ids(create_index(first.tolist()), ids).min() < 0 else 0
+def _match_table(
+    table: Table,
+    edges: EdgeList,
+    ids: pd.Index,
+    name: str | None,
+    dropped: list[int],
+    is_default: bool,
+) -> tuple[Table, int, np.ndarray]:
+    """Return `table` without repeated rows, its id column, and the row of each of `ids`."""
+    key = columns.select_id_column(table, ids, name, "feature_id", dropped)
+    if not table.frame.iloc[:, key].astype(str).is_unique:
+        is_repeat = table.frame.iloc[:, min(key, table.index_width) :].astype(str).duplicated()
+        table = replace(table, frame=table.frame[~is_repeat])
+    row_ids = create_index(table.get_column(key, "node").tolist())
+    if name is None and key < table.index_width and table.is_row_counter(0):
+        are_ids = match_ids(row_ids, ids).min() >= 0
+        others = (n for i, n in enumerate(table.names) if i not in dropped)
+        if not are_ids and any(columns.has_word(other, "id") for other in others):
+            raise table.create_error("and none holds the graph's ids", "`feature_id=...`")
+        row_ids = row_ids if are_ids and not is_default else None
+    return (
+        table,
+        key,
+        _match_rows(edges, ids, row_ids, len(table.frame), table.names[key], table.origin),
+    )
 
 
-def get_row_ids(graph: EdgeList, row_count: int, origin: str) -> pd.Index:
-    """Get the id of each row of a matrix that has none, if only one order is plausible."""
-    numbers = pd.to_numeric(convert_to_text(graph.ids), errors="coerce")
-    is_integer, size = numbers.dtype.kind == "i", len(numbers)
-    if is_integer and not graph.has_node_order and 0 == numbers.min() <= numbers.max() < row_count:
-        return pd.RangeIndex(row_count)  # an edge list omits the isolated nodes
-    is_range = is_integer and numbers.min() in (0, 1) and numbers.max() - numbers.min() == size - 1
-    # Row i could be the node with id i or the graph's i-th node: if both exist, they must agree.
-    if row_count == size and (
-        numbers.is_monotonic_increasing if is_range else graph.has_node_order
-    ):
-        return graph.ids
-    cause = f"{row_count:,} rows for {size:,} nodes"
-    cause = "the order of its rows is ambiguous" if row_count == size else cause
-    raise ValueError(f"{origin} has no node ids, and {cause}; give a table with a column 'node'")
-
-
-def _match_rows(row_ids: pd.Index, ids: pd.Index, id_name: str, origin: str) -> np.ndarray:
+def _match_rows(
+    edges: EdgeList,
+    ids: pd.Index,
+    row_ids: pd.Index | None,
+    row_count: int,
+    id_name: str,
+    origin: str,
+) -> np.ndarray:
+    """Find the row of each of `ids`, or -1. Rows with no `row_ids` follow the graph's order."""
+    if row_ids is None:
+        row_ids = edges.get_row_ids(row_count, origin)
+    elif not row_ids.equals(edges.ids):
+        edges.find_nodes(row_ids, id_name, origin)  # refuses ids that have another reading
     indices = match_ids(row_ids, ids, id_name)
     is_matched = indices >= 0
     if not is_matched.any():
         raise ValueError(
             f"{origin}: no id is in the graph; the features have {format_sample_values(row_ids)} "
-            f"and the graph has {format_sample_values(ids)} (name the column of ids 'node')"
+            f"and the graph has {format_sample_values(ids)} (see `feature_id=...`)"
         )
     if (is_repeated := pd.Index(indices).duplicated() & is_matched).any():
         raise ValueError(
@@ -185,127 +203,48 @@ def _match_rows(row_ids: pd.Index, ids: pd.Index, id_name: str, origin: str) -> 
 
 
 def _parse_table(
-    table: Table, key: int, rows: np.ndarray, known: pd.Series, categories: dict | None
+    table: Table,
+    used: list[int],
+    rows: np.ndarray,
+    labels: pd.Series,
+    categories: Categories | None,
+    categorical: list[str],
+    keep: Any,
+    decimal: str | None,
 ) -> pd.DataFrame:
-    """Encode the `rows` of every column but `key`. `known` is indexed by node index."""
-    blocks, excluded = {}, []
-    for name, kept in (categories or {}).items():
-        if name not in table.names:
-            raise ValueError(f"{table.origin} has no column {name!r}, which the model needs")
-        i = table.names.index(name)
-        values = _parse_column(table, i) if kept is None else table.get_column(i).to_numpy(object)
-        values = pd.api.extensions.take(values, rows, allow_fill=True)
-        blocks[name] = values.astype(float) if kept is None else pd.Categorical(values)
+    """Parse the `rows` of the `used` columns, or of those in `categories`, and log how."""
+    kinds = dict.fromkeys(used, "") | dict.fromkeys(
+        map(table.find_column, categorical), "categories"
+    )
+    kept = {*map(table.find_column, [*list_values(keep), *categorical])}
+    names = dict(enumerate(table.names))
     if categories is not None:
-        return pd.DataFrame(blocks)
-    labels = np.array([*map(str, known)], object)
-    label_numbers = _parse_numbers(pd.Series(labels, dtype=object)).to_numpy(float)
-    for i, name in enumerate(table.names):
-        if i == key or (table.has_header and columns.is_named(name, columns.INDEX_PATTERN)):
-            continue
-        values = pd.api.extensions.take(_parse_column(table, i), rows, allow_fill=True)
-        is_numeric, known_count = values.dtype.kind == "f", pd.notna(values[known.index]).sum()
-        # The label as a feature would inflate the accuracy estimate, and predict nothing.
-        equal_count = (values[known.index] == (label_numbers if is_numeric else labels)).sum()
-        could_be_chance = is_numeric and name != known.name and equal_count < 20
-        if 0 < equal_count == known_count and not could_be_chance:
-            excluded.append(f"{name!r} (the labels)")
-        elif _is_placeholder(np.delete(values, known.index), values[known.index]):
-            excluded.append(f"{name!r} (empty for every unlabelled node)")
-        elif _is_identifier(name, values):
-            excluded.append(f"{name!r} (identifiers or free text)")
+        names = {table.find_column(name): name for name in categories}
+        kinds = {i: "numbers" if categories[n] is None else "categories" for i, n in names.items()}
+        used = list(names)
+    parsed, groups, excluded = {}, defaultdict(list), []
+    for i in used:
+        name = names[i] if names[i] not in parsed else f"{names[i]} ({i + 1})"
+        values, kind = parse_column(table, i, decimal, kinds[i])
+        has_blank = pd.isna(values).any() and len(pd.unique(values)) == 2
+        if "" in (categories[name] or []) if categories else has_blank:  # a tick, or none
+            values, kind = parse_column(table, i, decimal, "categories")
+            values = np.where(pd.isna(values), "", values)
+        values = pd.api.extensions.take(values, rows, allow_fill=True)
+        if not categories and i not in kept and (reason := find_exclusion(name, values, labels)):
+            excluded.append(f"{name!r} ({reason})")
         else:
-            blocks[name] = values if is_numeric else pd.Categorical(values)
-    summary = f"excluded columns ({len(excluded):,}): {', '.join(excluded[:10])}"
-    if not blocks:
-        raise ValueError(f"{table.origin} has no usable feature column; {summary}")
+            parsed[name] = pd.Categorical(values) if kind == "categories" else values
+            groups[kind].append(name)
+    exclusions = f"excluded columns ({len(excluded):,}): {', '.join(excluded[:10])}"
+    if not parsed:
+        raise ValueError(f"{table.origin} has no usable feature column; {exclusions}")
     if excluded:
-        log.warning(f"{table.origin}: {summary}")
-    return pd.DataFrame(blocks)
-
-
-def _is_placeholder(unlabelled: np.ndarray, labelled: np.ndarray) -> bool:
-    """Whether the unlabelled nodes have no value, or all have one that no labelled node has."""
-    distinct = pd.unique(unlabelled)
-    is_reserved = len(distinct) == 1 and len(unlabelled) >= 10 and distinct[0] not in labelled
-    return is_reserved or bool(pd.isna(distinct if len(distinct) else labelled).all())
-
-
-def _is_identifier(name: str, values: np.ndarray) -> bool:
-    """Whether a column of text, or one that is named as an id, rarely repeats a value."""
-    if values.dtype.kind == "f" and not columns.has_word(name, "id"):
-        return False
-    return bool(pd.Series(values).dropna().duplicated(keep=False).mean() < 0.25)
-
-
-def _parse_column(table: Table, index: int) -> np.ndarray:
-    """Convert a column to floats, or if it is categorical to text, with NaN for missing values."""
-    column = table.frame.iloc[:, index]
-    is_categorical = isinstance(column.dtype, pd.CategoricalDtype)
-    if column.dtype.kind in "biuf" and not is_categorical:
-        return column.to_numpy(float, na_value=np.nan)
-    if isinstance(column.dtype, pd.ArrowDtype):  # the fast path for a file's plain numbers
-        with suppress(ValueError, NotImplementedError):
-            return column.astype("float64[pyarrow]").to_numpy(float, na_value=np.nan)
-    codes, distinct = table.get_column(index).factorize()
-    text = pd.Series([*map(str, distinct), ""], dtype=object)  # code -1 selects the last
-    if not is_categorical:
-        numbers = _parse_numbers(text)
-        is_text = (numbers.isna() & ~text.str.fullmatch(f"|{MISSING_PATTERN}")).to_numpy()
-        if not is_text.any():
-            return numbers.to_numpy(float)[codes]
-        is_grouped = text[is_text].str.fullmatch(r"-?\d{1,3}([,.\s]\d{3})+([.,]\d+)?").all()
-        if is_grouped or numbers.count() > max(min(10, len(column) / 2), 3 * is_text.sum()):
-            raise ValueError(
-                f"{table.origin}, {table.unit} {column.index[is_text[codes].argmax()]}: column "
-                f"{table.names[index]!r} holds numbers and {text[is_text].iloc[0]!r:.60}; write a "
-                "plain number, or leave the cell empty"
-            )
-    return text.mask(text == "").to_numpy(object)[codes]
-
-
-def _parse_numbers(text: pd.Series) -> pd.Series:
-    """Parse numbers, or ISO dates as seconds from 1970. Other text becomes NaN."""
-    if text.str.match(r"\d{4}-\d\d-\d\d").any():
-        dates = pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce")
-        return (dates - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
-    # "1,5" has a decimal comma. "1,500" may have a thousands separator, so alone it proves nothing.
-    if text.str.fullmatch(r"-?(0,\d+|\d+,(\d\d?|\d{4,}))").any():
-        text = text.str.replace(",", ".")
-    return pd.to_numeric(text.replace({"False": "0", "True": "1"}), errors="coerce")
-
-
-def find_categories(frame: pd.DataFrame) -> dict[str, list[str] | None]:
-    """Map each column to its most frequent repeated categories, or to None if it is numeric."""
-    categories: dict[str, list[str] | None] = dict.fromkeys(frame)
-    for name, column in frame.select_dtypes("category").items():
-        counts = column.value_counts(sort=False).sort_values(ascending=False, kind="stable")
-        categories[name] = counts.index[counts > 1][:MAX_CATEGORIES].tolist()
-    return categories
-
-
-def encode_table(frame: pd.DataFrame, categories: dict[str, list[str] | None]) -> np.ndarray:
-    """One-hot encode `frame` as float64. A missing value is NaN, and an unseen category zeros."""
-    width = sum(1 if kept is None else len(kept) for kept in categories.values())
-    check_limit("feature values", len(frame) * width, "the feature table")
-    blocks = []
-    for name, kept in categories.items():
-        column = frame[name]
-        if kept is None:
-            blocks.append(column.to_numpy(float)[:, None])
-        else:
-            is_category = pd.Index(kept).get_indexer(column)[:, None] == np.arange(len(kept))
-            blocks.append(np.where(column.isna().to_numpy()[:, None], np.nan, is_category))
-    return np.hstack(blocks)
-
-
-def resolve_features(features: Any, data: Any) -> Any:
-    """Replace "x" with the `x` of `data`, a PyG `Data` or `Graph`, and warn if it goes unused."""
-    x = getattr(data, "x", None) if hasattr(data, "num_nodes") else None
-    if isinstance(features, str) and features == "x":
-        if x is None:
-            raise ValueError("features='x' needs a PyG Data or a Graph that has node features x")
-        return x
-    if features is None and x is not None:
-        log.warning("graph: its node features are not used; to use them, pass features='x'")
-    return features
+        log.warning(f"{table.origin}: {exclusions}; `keep=...` overrides this")
+    frame = pd.DataFrame(parsed)
+    width = count_features(categories or find_categories(frame))
+    log.info(f"{table.origin}: {width:,} features for {(rows >= 0).sum():,} nodes")
+    for kind, group in groups.items():
+        sample = format_sample_values(group, 10 if len(group) <= 10 else 3)
+        log.info(f"{table.origin}: columns read as {kind} ({len(group):,}): {sample}")
+    return frame

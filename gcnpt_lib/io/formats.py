@@ -1,15 +1,107 @@
-"""Graph file formats that networkx parses, adapted to what other programs write."""
+"""File formats that a library parses, adapted to what other programs write."""
 
+import csv
 import io
+import json
+import logging
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import compress
 from pathlib import Path
+from typing import Any
 from xml.etree import ElementTree
 
 import networkx as nx
+import pandas as pd
+import pyarrow as pa
+import scipy  # loads its submodules on first use
 
-from gcnpt_lib.io.limits import check_limit
-from gcnpt_lib.io.tables import get_extension, read_text
+from gcnpt_lib.io.files import check_limit, get_extension, read_text
+
+log = logging.getLogger(__name__)
+
+SUPPORTED = "save the table as delimited text, .xlsx, .parquet or JSON Lines (.jsonl)"
+UNSUPPORTED_PATTERN = (
+    r"\.(json|xml|html?|ya?ml|dot|gv|pdf|docx?|numbers|zip|tar|tgz|7z|bz2|xz|zst|feather|arrow|orc|"
+    r"avro|pkl|g?pickle|pth?|np[yz]|h5(ad)?|hdf5|mat|rds|rdata|sav|dta|sqlite3?|db|mtx)"
+)
+
+
+def check_supported(path: Path, kind: str) -> None:
+    """Raise `ValueError` if the extension of `path` names a format that is not a text table."""
+    if (extension := get_extension(path)) in PARSERS or re.fullmatch(
+        UNSUPPORTED_PATTERN, extension
+    ):
+        cause = f"the format {extension[1:].upper()} is not supported for {kind}"
+        raise ValueError(f"{path}: {cause}; {SUPPORTED}")
+
+
+def read_parquet(path: Path, encoding: str) -> pd.DataFrame:
+    """Read a Parquet file, or a directory of parts."""
+    from pyarrow.dataset import dataset
+
+    try:
+        parts = dataset(path, format="parquet", partitioning="hive" if path.is_dir() else None)
+        check_limit("lines", parts.count_rows(), str(path))
+        return parts.to_table().to_pandas(integer_object_nulls=True)
+    except pa.ArrowException as error:
+        raise ValueError(f"{path} is not valid Parquet: {error}") from None
+
+
+def read_workbook(path: Path, encoding: str) -> str:
+    """Convert the first sheet to CSV text, so that titles and headers follow the same rules."""
+    from python_calamine import CalamineError, load_workbook
+
+    check_limit("bytes for this format", path.stat().st_size, str(path))
+    try:
+        workbook = load_workbook(path)
+        rows = workbook.get_sheet_by_index(0).to_python(skip_empty_area=False)
+    except CalamineError as error:
+        raise ValueError(f"{path} is not a valid workbook: {error}") from None
+    if len(names := workbook.sheet_names) > 1:
+        log.warning(f"{path}: read the sheet {names[0]!r}, and not {', '.join(names[1:])}")
+    is_filled = [any(cell != "" for cell in column) for column in zip(*rows, strict=True)]
+    # A workbook stores every number as a float, of which 15 digits are exact.
+    return _format_csv(
+        [f"{c:.15g}" if isinstance(c, float) else c for c in compress(row, is_filled)]
+        for row in rows
+    )
+
+
+def read_json_lines(path: Path, encoding: str) -> pd.DataFrame | str:
+    """Read objects as a DataFrame, and arrays as CSV text, because these may have a header."""
+    # Numbers stay text, because pandas and pyarrow round large integers to floats.
+    decoder, records = json.JSONDecoder(parse_int=str, parse_float=str), {}
+    lines = read_text(path, encoding, "bytes for this format").split("\n")
+    for number, line in enumerate(lines, 1):
+        try:
+            records |= {number: decoder.decode(line)} if line.strip() else {}
+        except (ValueError, RecursionError) as error:
+            raise ValueError(f"{path}, line {number} is not valid JSON: {error}") from None
+    if all(isinstance(record, dict) for record in records.values()):
+        return pd.DataFrame([*records.values()], dtype=object)
+    for number, record in records.items():
+        if not isinstance(record, list) or any(isinstance(cell, list | dict) for cell in record):
+            raise ValueError(f"{path}, line {number}: expected only objects, or only flat arrays")
+    return _format_csv(records.get(number + 1, []) for number in range(len(lines)))
+
+
+def _format_csv(rows: Iterable[list[Any]]) -> str:
+    csv.writer(text := io.StringIO(), quoting=csv.QUOTE_ALL, lineterminator="\n").writerows(rows)
+    return text.getvalue()
+
+
+def read_matrix_market(path: Path, encoding: str) -> Any:
+    """Read a sparse matrix."""
+    content = read_text(path, encoding).strip().encode() + b"\n"
+    try:
+        row_count, column_count, entry_count, *_ = scipy.io.mminfo(io.BytesIO(content))
+        # The reader allocates what the header declares.
+        check_limit("nodes", max(row_count, column_count), "its header")
+        check_limit("lines", entry_count, "its header")
+        return scipy.sparse.coo_array(scipy.io.mmread(io.BytesIO(content), spmatrix=False))
+    except (ValueError, OverflowError) as error:
+        raise ValueError(f"cannot read {path} as Matrix Market: {error}") from None
 
 
 def read_network(path: Path, encoding: str) -> nx.Graph:
@@ -17,7 +109,9 @@ def read_network(path: Path, encoding: str) -> nx.Graph:
     extension, text = get_extension(path), read_text(path, encoding, "bytes for this format")
     try:
         return PARSERS[extension](text)
-    except PARSE_ERRORS as error:
+    except MemoryError:
+        raise
+    except Exception as error:  # networkx does not validate, so a malformed file raises anything
         raise ValueError(f"{path} is not valid {extension[1:].upper()}: {error}") from None
 
 
@@ -49,6 +143,8 @@ def _parse_pajek(text: str) -> nx.Graph:
     header = re.search(r"(?im)^\*vertices\s+(\d+).*\n", text)
     if header is None or re.search(r"(?im)^\*\w+list", text):  # networkx would misread the lists
         raise ValueError("expected a *Vertices section, then *Edges, *Arcs or *Matrix")
+    if len(header[0].split()) > 2 and re.search(r"(?im)^\*matrix", text):
+        raise ValueError("a two-mode *Matrix is not supported; save it with *Edges")
     node_count, body = int(header[1]), text[header.end() :]
     check_limit("nodes", node_count, "*Vertices")
     if body.startswith("*"):  # the vertices have no names
@@ -79,23 +175,18 @@ def _parse_sif(text: str) -> nx.Graph:
     return graph
 
 
+GEPHI_NAMESPACE = "www.gexf.net/1.3", "gexf.net/1.3"  # as Gephi 0.9 writes it, and the standard
 PARSERS: dict[str, Callable[[str], nx.Graph]] = {
     ".adjlist": _parse_adjacency_list,
-    ".gexf": lambda text: nx.read_gexf(io.StringIO(text)),
+    ".gexf": lambda text: nx.read_gexf(io.StringIO(text.replace(*GEPHI_NAMESPACE))),
     ".gml": _parse_gml,
     ".graphml": _parse_graphml,
     ".net": _parse_pajek,
     ".paj": _parse_pajek,
     ".sif": _parse_sif,
 }
-# networkx does not validate: a malformed file raises whatever its first use happens to raise.
-PARSE_ERRORS = (
-    nx.NetworkXError,
-    ElementTree.ParseError,
-    AttributeError,
-    LookupError,
-    RecursionError,
-    StopIteration,
-    TypeError,
-    ValueError,
-)
+TABLE_READERS: dict[str, Callable[[Path, str], pd.DataFrame | str]] = {
+    ".parquet": read_parquet,
+    **dict.fromkeys([".jsonl", ".ndjson"], read_json_lines),
+    **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], read_workbook),
+}

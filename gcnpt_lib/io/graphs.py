@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import logging
 from dataclasses import dataclass, field, replace
 from os import PathLike
@@ -15,15 +14,17 @@ import scipy  # loads its submodules on first use
 
 from gcnpt_lib.io import formats, tables
 from gcnpt_lib.io.endpoints import read_endpoints
-from gcnpt_lib.io.ids import (
+from gcnpt_lib.io.files import check_limit, get_extension
+from gcnpt_lib.io.values import (
     argsort_ids,
+    check_rounding,
+    check_spelling,
     convert_scalar,
     convert_to_text,
     create_index,
     format_sample_values,
     match_ids,
 )
-from gcnpt_lib.io.limits import check_limit
 
 if TYPE_CHECKING:
     from gcnpt_lib.graph import Graph
@@ -63,13 +64,34 @@ class EdgeList:
             raise ValueError(f"{self.origin} has no node attribute {name!r}; it has {available}")
         return self.attributes[name].set_axis(self.ids)
 
+    def get_row_ids(self, row_count: int, origin: str) -> pd.Index:
+        """Get the id of each row of an input that has none, if only one order is plausible."""
+        numbers = pd.to_numeric(convert_to_text(self.ids), errors="coerce")
+        is_integer, size = numbers.dtype.kind == "i", len(numbers)
+        low, high = numbers.min(), numbers.max()
+        if is_integer and not self.has_node_order and 0 == low <= high < row_count:
+            return pd.RangeIndex(row_count)  # an edge list omits the isolated nodes
+        # Row i could be the node with id i or the i-th node: if both exist, they must agree.
+        is_range = is_integer and low in (0, 1) and high - low == size - 1
+        if row_count == size and (
+            numbers.is_monotonic_increasing if is_range else self.has_node_order
+        ):
+            return self.ids
+        cause = f"{row_count:,} rows for {size:,} nodes"
+        cause = "the order of its rows is ambiguous" if row_count == size else cause
+        raise ValueError(f"{origin} has no node ids, and {cause}; give it a column or index of ids")
+
     def find_nodes(self, values: pd.Index, column_name: str, origin: str) -> np.ndarray:
         """Find the node index, or -1, for each id in the column `column_name` of table `origin`.
 
         Raises:
-            ValueError: The ids could also be the values of a node attribute.
+            ValueError: The ids are respelled or rounded, or could be those of a node attribute.
         """
         indices = match_ids(values, self.ids, column_name)
+        if (indices < 0).any():
+            text, unmatched = convert_to_text(self.ids), convert_to_text(values[indices < 0])
+            check_rounding(unmatched.unique(), origin)
+            check_spelling(text.append(unmatched).unique(), f"{origin}, with {self.origin},")
         for name in [] if self.has_explicit_ids else self.attributes:
             attribute = self.attributes[name]
             if not (isinstance(attribute[0], str | int) and attribute.astype(str).is_unique):
@@ -80,19 +102,10 @@ class EdgeList:
             if excess > 0 or (excess == 0 and is_name and (other >= 0).any()):
                 raise ValueError(
                     f"{origin}: the ids {format_sample_values(values)} match the attribute "
-                    f"{name!r} of {self.origin}; give --id-attribute {name}, or "
-                    "--id-attribute '' to keep the graph's own ids"
+                    f"{name!r} of {self.origin}; give `id_attribute={name!r}`, or "
+                    "`id_attribute=''` to keep the graph's own ids"
                 )
         return indices
-
-
-def read_graph(data: Any, **options: Any) -> Graph:
-    """Read a `Graph` of any size. `read_edge_list` describes the arguments and errors."""
-    from gcnpt_lib.graph import Graph
-
-    if isinstance(data, Graph) and not options:
-        return data
-    return read_edge_list(data, check_size=False, **options).to_graph()
 
 
 def read_edge_list(
@@ -100,6 +113,7 @@ def read_edge_list(
     *,
     source: str | None = None,
     target: str | None = None,
+    weight: str | None = None,
     separator: str | None = None,
     header: bool | None = None,
     encoding: str = "utf-8",
@@ -109,18 +123,9 @@ def read_edge_list(
 ) -> EdgeList:
     """Read a graph as simple and undirected, and log what that drops.
 
-    Args:
-        data: A path, a DataFrame or list of edges, an adjacency DataFrame, a scipy sparse matrix,
-            a networkx graph, a PyG `Data`, a `Graph` or an `EdgeList`.
-        source: The column of each edge's first endpoint.
-        target: The column of each edge's second endpoint.
-        separator: The delimiter of a text table. Inferred if None.
-        header: Whether a text table has a header. Inferred if None.
-        encoding: The encoding of a text file.
-        bipartite: Whether a table's two columns, or a matrix's rows and columns, are separate sets
-            of nodes. If None, an input that could be either is refused.
-        id_attribute: The node attribute that holds the ids; "" for the graph's own ids.
-        check_size: Whether to enforce the limits on nodes and edges.
+    `data` is a path, a DataFrame or list of edges, an adjacency DataFrame, a scipy sparse matrix, a
+    networkx graph, a PyG `Data`, a `Graph` or an `EdgeList`. `check_size` enforces the limits on
+    nodes and edges, and `book/your-files.md` describes the other options.
 
     Raises:
         TypeError: `data` has an unsupported type.
@@ -129,32 +134,35 @@ def read_edge_list(
     if isinstance(data, EdgeList):
         return data
     path = Path(data) if isinstance(data, str | PathLike) else None
-    origin, extension = (str(path), tables.get_extension(path)) if path else ("graph", "")
+    origin, extension = (str(path), get_extension(path)) if path else ("graph", "")
     weights, is_directed, ids = None, None, None
     if isinstance(data, list):
         data = _convert_list(data)
     elif path and extension == ".mtx":
-        data = _read_matrix_market(path, encoding)
+        data = formats.read_matrix_market(path, encoding)
     elif path and extension in formats.PARSERS:
         data = formats.read_network(path, encoding)
-    if isinstance(data, pd.DataFrame) and _is_adjacency_frame(data):
-        data, ids = (
-            scipy.sparse.coo_array(data.fillna(0).to_numpy(float)),
-            create_index(data.index.tolist()),
-        )
+    has_names = isinstance(data, pd.DataFrame) and not isinstance(data.columns, pd.RangeIndex)
+    if has_names and data.index.equals(data.columns):  # an adjacency matrix
+        ids = create_index(data.index.tolist())
+        data = scipy.sparse.coo_array(data.fillna(0).to_numpy(float))
 
     # Duck typing avoids importing three libraries to test for their classes.
     if isinstance(data, str | PathLike | pd.DataFrame):
         roles = {"source": source, "target": target}
         table = tables.read_table(data, "edges", roles, None, separator, header, encoding)
-        is_inferred = table.unit == "line" and separator is None
-        edge_index, ids, weights = read_endpoints(table, roles, bipartite, is_inferred, check_size)
+        is_inferred = (
+            table.unit == "line" and not separator and extension not in formats.TABLE_READERS
+        )
+        edge_index, ids, weights = read_endpoints(table, roles, weight, bipartite, is_inferred)
         edges, is_directed = EdgeList(edge_index, ids, table.origin, has_node_order=False), False
     elif hasattr(data, "tocoo"):
         edges, weights = _convert_matrix(data, ids, origin, bool(bipartite), is_file=bool(path))
         is_directed = False if bipartite else None
     elif bipartite:
-        raise ValueError(f"--bipartite applies to tables and matrices; {origin} names each node")
+        raise ValueError(
+            f"`bipartite=True` applies to tables and matrices; {origin} names each node"
+        )
     elif hasattr(data, "is_multigraph"):
         edges, weights = _convert_networkx(data, origin, is_file=bool(path))
         is_directed = data.is_directed()
@@ -185,22 +193,6 @@ def _convert_list(rows: list) -> pd.DataFrame:
     return pd.DataFrame(rows, dtype=object)
 
 
-def _is_adjacency_frame(frame: pd.DataFrame) -> bool:
-    return not isinstance(frame.columns, pd.RangeIndex) and frame.index.equals(frame.columns)
-
-
-def _read_matrix_market(path: Path, encoding: str) -> Any:
-    content = tables.read_text(path, encoding).strip().encode() + b"\n"
-    try:
-        row_count, column_count, entry_count, *_ = scipy.io.mminfo(io.BytesIO(content))
-        # The reader allocates what the header declares.
-        check_limit("nodes", max(row_count, column_count), "its header")
-        check_limit("lines", entry_count, "its header")
-        return scipy.sparse.coo_array(scipy.io.mmread(io.BytesIO(content), spmatrix=False))
-    except (ValueError, OverflowError) as error:
-        raise ValueError(f"cannot read {path} as Matrix Market: {error}") from None
-
-
 def _convert_matrix(
     matrix: Any, ids: pd.Index | None, origin: str, bipartite: bool, is_file: bool
 ) -> tuple[EdgeList, np.ndarray]:
@@ -213,11 +205,13 @@ def _convert_matrix(
         ids = create_index([*("row:" + rows), *("column:" + columns)])
         edge_index = edge_index + np.array([[0], [len(rows)]])
     elif len(axes) != 2 or len(axes[0]) != len(axes[1]):
-        raise ValueError(f"{origin} has shape {matrix.shape}: it must be square, or --bipartite")
+        raise ValueError(
+            f"{origin} has shape {matrix.shape}: it must be square, or `bipartite=True`"
+        )
     else:
         ids = create_index(convert_to_text(axes[0]) if is_file else axes[0])
         if is_file:
-            log.info(f"{origin}: node ids count from 1; --id-attribute index counts from 0")
+            log.info(f"{origin}: node ids count from 1; `id_attribute='index'` counts from 0")
             attributes = pd.DataFrame({"index": range(len(ids))}, dtype=object)
     return EdgeList(edge_index.astype(np.int64), ids, origin, attributes), weights
 
@@ -235,20 +229,23 @@ def _convert_networkx(graph: Any, origin: str, is_file: bool) -> tuple[EdgeList,
 
 def _summarize_attributes(attributes: dict) -> int:
     """Map an edge's attributes to 0 if its weight is zero, 1 if it has none, and otherwise 2."""
-    weight = attributes.get("weight")
+    weight = next((v for name, v in attributes.items() if str(name).lower() == "weight"), None)
     return 0 if np.isscalar(weight) and weight == 0 else 1 + bool(attributes.keys() - {"id"})
 
 
 def _convert_edge_index(data: Any) -> tuple[EdgeList, np.ndarray | None]:
     """Convert a `Graph` or a PyG `Data`."""
-    from gcnpt_lib.graph import Graph, get_pyg_edges
+    from gcnpt_lib.graph import Graph
+    from gcnpt_lib.utils.conversion import get_pyg_edges
 
     if isinstance(data, Graph):
         return EdgeList(data.edge_index.cpu().numpy(), create_index(data.ids)), None
     edge_index, weights = get_pyg_edges(data)
     ids = Graph.from_edge_index(edge_index, data.num_nodes).ids  # validates the indices
     if weights is not None:
-        weights = weights.detach().cpu().float().numpy().reshape(-1)
+        weights = weights.cpu().float().numpy()
+    elif getattr(data, "edge_attr", None) is not None:
+        weights = np.full(edge_index.shape[1], 2)
     return EdgeList(edge_index.cpu().long().numpy(), create_index(ids)), weights
 
 
@@ -258,7 +255,7 @@ def _set_ids(edges: EdgeList, name: str, is_file: bool) -> EdgeList:
     values = edges.get_attribute(name)
     if (is_invalid := values.isna() | values.duplicated(keep=False)).any():
         raise ValueError(
-            f"{edges.origin}: --id-attribute {name!r} is missing or repeated for the nodes "
+            f"{edges.origin}: `id_attribute={name!r}` is missing or repeated for the nodes "
             + format_sample_values(values.index[is_invalid])
         )
     ids = create_index(values.convert_dtypes().astype(str).tolist() if is_file else values.tolist())

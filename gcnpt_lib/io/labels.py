@@ -1,6 +1,7 @@
 """The user's labels, validated and matched to the node ids of their graph."""
 
 import logging
+import re
 from collections.abc import Mapping
 from os import PathLike
 from typing import Any
@@ -8,19 +9,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gcnpt_lib.io.columns import Table, select_columns
+from gcnpt_lib.io.columns import Table, find_columns, select_id_column
 from gcnpt_lib.io.graphs import EdgeList
-from gcnpt_lib.io.ids import (
+from gcnpt_lib.io.tables import read_table
+from gcnpt_lib.io.values import (
     MISSING_PATTERN,
-    check_number_spelling,
+    check_spelling,
     convert_scalar,
     convert_to_text,
     create_index,
+    describe_values,
     find_confusable_values,
     format_sample_values,
+    parse_numbers,
     unescape_formulas,
 )
-from gcnpt_lib.io.tables import read_table
 
 log = logging.getLogger(__name__)
 
@@ -33,120 +36,161 @@ def read_labels(
     node: str | None = None,
     label: str | None = None,
     missing: Any = None,
+    categorical: Any = None,
     **layout: Any,
 ) -> tuple[pd.Series, pd.Index]:
-    """Read the known labels of the nodes of `graph`.
+    """Read the classes of the nodes of `graph` from a path, dict, Series or DataFrame.
 
-    Args:
-        data: A path, dict, Series or DataFrame.
-        graph: The graph whose ids the labels refer to.
-        node: The column of node ids.
-        label: The column of labels.
-        missing: The label, or a list of labels, that means unknown. With "", a label such as -1 or
-            "NA" is a class.
-        **layout: `separator`, `header` and `encoding` of a text file.
-
-    Returns:
-        The known labels, indexed by node id and named after their column, and the ids that are in
-        `data` but not in `graph`.
-
-    Raises:
-        TypeError: `data` has an unsupported type.
-        ValueError: The labels are malformed, ambiguous, conflicting, or not classes.
+    `classify` describes the options and errors. Returns the known labels, indexed by node id and
+    named after their column, and the ids that are in `data` but not in `graph`.
     """
-    roles = {"node": node, "label": label}
-    if isinstance(data, Mapping | pd.Series):
-        rows = [(convert_scalar(key), convert_scalar(value)) for key, value in data.items()]
-        table = Table(pd.DataFrame(rows, columns=list(roles), dtype=object), "labels", True)
-    elif isinstance(data, str | PathLike | pd.DataFrame):
-        table = read_table(data, "labels", roles, graph.ids, **layout)
-    else:
-        raise TypeError(f"labels must be a dict, Series, DataFrame or path, got {type(data)}")
-    origin, used = table.origin, select_columns(table, roles, graph.ids)
-    node_name, label_name = (table.names[i] for i in used)
-    given_ids, values = (
-        create_index(table.get_column(used[0], "node").tolist()),
-        table.get_column(used[1]),
-    )
-    values = unescape_formulas(values) if table.unit == "line" else values
-    markers = [*map(convert_scalar, missing if isinstance(missing, list) else [missing])]
-    is_known = (values.notna() & ~_is_marker(values, markers)).to_numpy(bool)
-    if not is_known.any():
+    table, key, used = read_label_table(data, graph, node, label, **layout)
+    sample = table.frame.head(1000).astype(str)
+    used = [i for i in used if not describe_values({*sample.iloc[:, i].dropna()} - {""})] or used
+    if len(used) > 1:
+        raise table.create_error("and several could hold the labels", "`label=...`")
+    origin, name = table.origin, table.names[used[0]]
+    given_ids = create_index(table.get_column(key, "node").tolist())
+    values = read_label_column(table, used[0], missing)
+    if not (is_known := values.notna().to_numpy()).any():
         raise ValueError(f"{origin}: no node has a label")
-
-    indices = graph.find_nodes(given_ids, node_name, origin)
+    indices = graph.find_nodes(given_ids, table.names[key], origin)
     if not (is_known & (indices >= 0)).any():
         raise ValueError(
             f"{origin}: no labelled id is in the graph; the labels have "
             f"{format_sample_values(given_ids[is_known])} and the graph has "
-            f"{format_sample_values(graph.ids)} (--node names the column of ids)"
+            f"{format_sample_values(graph.ids)} (`node=...` names the column of ids)"
         )
     nodes = np.where(indices >= 0, graph.ids.to_numpy(object)[indices], given_ids.to_numpy(object))
-    rows = pd.DataFrame({"node": pd.Series(nodes, values.index, object), "label": values.array})
-    known = rows[is_known].drop_duplicates()
-    _check_conflicts(known, table)
-    classes = create_index(known["label"].unique().tolist())
-    # Names or measurements give nearly every node a class of its own.
-    numbers = pd.to_numeric(convert_to_text(classes).str.replace(",", "."), errors="coerce")
-    is_continuous = numbers.notna().all() and (numbers.to_numpy() % 1).any()
-    could_be_names = len(known) > len(graph.ids) / 2 or table.frame.shape[1] > 2 + table.has_header
-    if len(classes) > max(2, len(known) * (0.5 if is_continuous else 0.9)) and (
-        is_continuous or (label is None and could_be_names)
-    ):
-        raise ValueError(
-            f"{origin}: column {label_name!r} has {len(classes):,} values for {len(known):,} nodes "
-            f"({format_sample_values(classes)}), which are not classes; name the column of "
-            "classes with --label"
-        )
-    _check_classes(classes, origin, check_markers="" not in markers)
-    table.report_unused_columns(used)
-
-    new_ids = create_index(given_ids[indices < 0].unique().tolist())
-    if len(new_ids):
+    check_classes(table, used[0], values.dropna(), missing, categorical, len(graph.ids))
+    known = drop_repeats(table, pd.Series(nodes, values.index, object)[is_known], values[is_known])
+    table.report_unused_columns([key, *used])
+    if len(new_ids := create_index(given_ids[indices < 0].unique().tolist())):
         pair = find_confusable_values(create_index([*graph.ids, *new_ids]))
         log.warning(
             f"{origin}: ids that are not in the graph ({len(new_ids):,}) become isolated nodes: "
             + format_sample_values(new_ids)
             + (f"; {pair} look alike" if pair else "")
         )
-    index = create_index(known["node"].tolist())
-    return pd.Series(known["label"].tolist(), index, name=label_name), new_ids
+    return pd.Series(values[known.index].tolist(), create_index(known.tolist()), name=name), new_ids
 
 
-def _is_marker(values: pd.Series, markers: list[Any]) -> pd.Series:
-    """Mark the `values` that are empty or equal a marker, as text or as a number."""
-    distinct = create_index(values.dropna().unique().tolist())
-    text = pd.Index([*map(str, distinct)], object)
-    marker_text = pd.Index(["", *(str(marker) for marker in markers if marker is not None)])
-    marker_numbers = pd.to_numeric(marker_text, errors="coerce").dropna()
-    is_marker = text.isin(marker_text) | pd.to_numeric(text, errors="coerce").isin(marker_numbers)
-    return values.isin(distinct[is_marker].tolist())
+def read_label_table(
+    data: Any, graph: EdgeList, node: str | None, label: Any, **layout: Any
+) -> tuple[Table, int, list[int]]:
+    """Read a table of labels. Returns it, its id column, and the columns that may hold labels."""
+    if isinstance(data, Mapping | pd.Series):
+        rows = [(convert_scalar(key), convert_scalar(value)) for key, value in data.items()]
+        frame = pd.DataFrame(rows, columns=["node", "label"], dtype=object)
+        if isinstance(getattr(data, "dtype", None), pd.CategoricalDtype):
+            frame["label"] = data.array
+        return Table(frame, "labels", True), 0, [1]
+    if not isinstance(data, str | PathLike | pd.DataFrame):
+        raise TypeError(f"labels must be a dict, Series, DataFrame or path, got {type(data)}")
+    roles = {"node": node, "label": [*list_values(label), None][0]}
+    table = read_table(data, "labels", roles, graph.ids, **layout)
+    if len(table.names) < 2:
+        raise ValueError(f"{table.origin} needs two columns, but has only one")
+    taken = [*map(table.find_column, list_values(label))] or find_columns(table.names, "label")[:1]
+    key = select_id_column(table, graph.ids, node, "node", taken)
+    return table, key, select_label_columns(table, [key], label)
 
 
-def _check_conflicts(known: pd.DataFrame, table: Table) -> None:
-    conflicts = known[known["node"].duplicated(keep=False)]
-    if len(conflicts):
-        rows = conflicts[conflicts["node"].isin(conflicts["node"].iloc[:1])]
-        (first_row, node, first), (second_row, _, second) = rows.iloc[:2].itertuples()
-        raise ValueError(
-            f"{table.origin}: node {node!r} has conflicting labels, {first!r} on {table.unit} "
-            f"{first_row} and {second!r} on {table.unit} {second_row}"
-        )
+def select_label_columns(table: Table, keys: list[int], label: Any) -> list[int]:
+    """Select the columns named `label`, else those with a standard name, else all but `keys`."""
+    free = [i for i in range(table.index_width, len(table.names)) if i not in keys]
+    free = [i for i in free if table.names[i] or table.frame.iloc[:, i].ne("").any()]
+    standard = [i for i in find_columns(table.names, "label") if i in free]
+    if not (used := [*map(table.find_column, list_values(label))] or standard or free):
+        raise table.create_error("and none is left for the labels", "`node=...` and `label=...`")
+    return used
 
 
-def _check_classes(classes: pd.Index, origin: str, check_markers: bool) -> None:
-    if len(classes) == 1:
-        raise ValueError(f"{origin}: a single class, {format_sample_values(classes)}; need two")
-    check_number_spelling(classes, origin)
+def read_label_column(table: Table, index: int, missing: Any) -> pd.Series:
+    """Get a column with None where a label is empty or one of `missing`, as text or as a number."""
+    values = table.get_column(index)
+    values = (unescape_formulas(values) if table.unit == "line" else values).astype(object)
+    codes, text = values.map(str).factorize()
+    markers = pd.Index(["", *map(str, list_values(missing))])
+    numbers = pd.to_numeric(markers, errors="coerce").dropna()
+    is_marker = text.str.strip().isin(markers) | pd.to_numeric(text, errors="coerce").isin(numbers)
+    return values.where(values.notna() & ~is_marker[codes], None)
+
+
+def list_values(option: Any) -> list[Any]:
+    """List the values of an option that is None, one value or several."""
+    option = convert_scalar(option)
+    return [] if option is None else list(option) if isinstance(option, list | tuple) else [option]
+
+
+def drop_repeats(table: Table, keys: pd.Series, values: pd.Series) -> pd.Series:
+    """Keep the first row of each of `keys`. Raises `ValueError` if its rows differ in `values`."""
+    keys = keys[~pd.DataFrame({"key": keys, "value": values}).duplicated()]
+    if keys.duplicated().any():
+        key = keys[keys.duplicated()].iloc[0]
+        rows = [f"{values[n]!r} on {table.unit} {n}" for n in keys.index[keys.isin([key])][:2]]
+        raise ValueError(f"{table.origin}: {key!r} has conflicting labels, {' and '.join(rows)}")
+    return keys
+
+
+def split_lists(values: pd.Series) -> pd.Series | None:
+    """Split each cell into labels, if the cells are lists: Python's, or text such as `a|b`."""
+    if any(isinstance(value, list | set | np.ndarray) for value in values):
+        return values.map(lambda value: list_values([*value] if isinstance(value, set) else value))
+    text = [value for value in values.unique() if isinstance(value, str)]
+    lists = {
+        cell: re.findall(r"[^|;,\[\]'\"\s](?:[^|;,\[\]]*[^|;,\[\]'\"\s])?", cell) for cell in text
+    }
+    # Items recur in other combinations, unlike the parts of a name such as "Lee, Al".
+    are_lists = len(set().union(*lists.values())) <= len(lists) or all(c[0] == "[" for c in text)
+    return values.map(lists.get) if are_lists and any(len(v) > 1 for v in lists.values()) else None
+
+
+def check_classes(
+    table: Table, index: int, values: pd.Series, missing: Any, categorical: Any, node_count: int
+) -> None:
+    """Refuse the known `values` of column `index` unless they are two or more classes."""
+    origin, name = table.origin, table.names[index]
+    is_declared = name in list_values(categorical) or table.frame.dtypes.iloc[index] == "category"
+    is_hashable = values.map(pd.api.types.is_hashable).all()
+    classes = create_index((values if is_hashable else values.map(str)).unique().tolist())
     text = convert_to_text(classes)
     is_one_negative = text.str.match(r"-[0-9]").sum() == 1  # -2, -1, 0 is a scale
-    pattern = f"{MISSING_PATTERN}|{SENTINEL_PATTERN}" if is_one_negative else MISSING_PATTERN
-    markers = text[text.str.fullmatch(pattern)]
+    markers = text[
+        text.str.fullmatch(MISSING_PATTERN)
+        | (text.str.fullmatch(SENTINEL_PATTERN) & is_one_negative)
+    ]
+    cause = f"{origin}: column {name!r} has {len(classes):,} values for {len(values):,} rows"
+    cause += f" ({format_sample_values(classes)}), which are not classes"
+    remedy = f"give `label=...` for another column, or `categorical={name!r}` if they are"
+    if not is_declared and _are_measurements(
+        pd.Series(text.drop(markers), dtype=object), len(values)
+    ):
+        raise ValueError(f"{cause}; {remedy}. create_node_task(regression=True) predicts numbers")
+    if not is_hashable or (not is_declared and split_lists(values) is not None):
+        raise ValueError(f"{cause} but lists; {remedy}. create_node_task predicts several labels")
+    could_be_names = len(values) > node_count / 2 or (len(table.names) > 2 and not table.has_header)
+    if not is_declared and could_be_names and len(classes) > max(2, 0.9 * len(values)):
+        raise ValueError(f"{cause}; {remedy}")
+    if len(classes) == 1:
+        raise ValueError(f"{origin}: a single class, {format_sample_values(classes)}; need two")
+    check_spelling(text, origin)
     # Of two classes, such as -1 and 1, neither can mean unknown.
-    if check_markers and len(markers) and len(classes) > 2:
+    if len(markers) and len(classes) > 2 and "" not in list_values(missing):
         raise ValueError(
             f"{origin}: the label {markers[0]!r} could be a class or mean unknown; give "
-            f"--missing {markers[0]!r} if it means unknown, or --missing '' if it is a class"
+            f"`missing={markers[0]!r}` if it means unknown, or `missing=''` if it is a class"
         )
     if pair := find_confusable_values(classes):
         log.warning(f"{origin}: the labels {pair} look alike, and are kept as separate classes")
+
+
+def _are_measurements(text: pd.Series, row_count: int) -> bool:
+    """Whether distinct values are many numbers, other than codes that count from 0 or 1."""
+    numbers = max((parse_numbers(text, mark) for mark in ".,"), key=pd.Series.count)
+    if len(text) < 3 or numbers.count() < 0.9 * len(text):
+        return False
+    are_integers = not (numbers.dropna() % 1).any()
+    if are_integers and numbers.min() in (0, 1) and len(text) >= 0.75 * numbers.max():
+        return False
+    return len(text) > min(20, max(row_count / 2, 10 if are_integers else 2))

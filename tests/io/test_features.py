@@ -8,7 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy import nan
 
-from gcnpt_lib.io import features, read_edge_list, read_features
+from gcnpt_lib.io import (
+    encode_table,
+    feature_columns,
+    find_categories,
+    read_edge_list,
+    read_features,
+)
 
 X = np.array([[1, 0.5], [0, 2], [3, 0], [4, 1.5]])
 
@@ -18,6 +24,8 @@ def read_matrix(data, graph=None, labels=("red", "blue"), **layout):
     edges = read_edge_list(nx.path_graph("abcd") if graph is None else graph)
     known = pd.Series(labels, edges.ids[: len(labels)], name="team")
     matrix = read_features(data, edges, edges.ids, known, **layout)
+    if isinstance(matrix, pd.DataFrame):
+        return encode_table(matrix, find_categories(matrix))
     return matrix.toarray() if scipy.sparse.issparse(matrix) else matrix
 
 
@@ -102,7 +110,7 @@ def test_read_features_pandas_dtypes_are_respected():
 
 
 def test_read_features_many_categories_keeps_most_frequent(monkeypatch):
-    monkeypatch.setattr(features, "MAX_CATEGORIES", 2)
+    monkeypatch.setattr(feature_columns, "MAX_CATEGORIES", 2)
     matrix = read_matrix(pd.Series([*"xxyyyzzzzw"]), nx.path_graph(10))
     assert matrix.sum(axis=0).tolist() == [4, 3]
 
@@ -138,7 +146,10 @@ def test_read_features_column_equal_to_few_labels_by_chance_is_kept():
         (pd.DataFrame(X, [*"wxyz"]), "no id is in the graph"),
         (pd.DataFrame(X, [*"abca"]), "several rows for 'a'"),
         (pd.DataFrame({"user_id": [9, 8, 7, 6], "u": X[:, 0]}), "none holds the graph's ids"),
-        (pd.DataFrame({"u": ["900", "1,200", "5", "7"]}, [*"abcd"]), "numbers and '1,200'"),
+        (
+            pd.DataFrame({"u": ["900", "1,200", "5", "7"]}, [*"abcd"]),
+            "'1,200', which has two readings",
+        ),
     ],
 )
 def test_read_features_invalid_input_raises_with_cause(data, cause):

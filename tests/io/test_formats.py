@@ -95,7 +95,11 @@ def test_read_graph_other_programs_output_gives_expected_graph(write_file, name)
         ("g.adjlist", "", "holds no nodes"),
         ("g.graphml", "<graphml><graph/><graph/></graphml>", "several graphs"),
         ("g.mtx", "1 2\n", "as Matrix Market"),
-        ("g.mtx", "%%MatrixMarket matrix coordinate pattern general\n2 3 1\n1 3\n", "--bipartite"),
+        (
+            "g.mtx",
+            "%%MatrixMarket matrix coordinate pattern general\n2 3 1\n1 3\n",
+            "bipartite=True",
+        ),
         ("g.mtx", "%%MatrixMarket matrix array real general\n9000000 9000000\n", "past the limit"),
         ("g.jsonl", '{"from": 1, "to": 2}\n{"from": 1\n', "line 2 is not valid JSON"),
         ("g.jsonl", '{"from": 1, "to": 2}\n{"from": 1}\n', "the target is missing"),
@@ -113,7 +117,7 @@ def test_read_graph_matrix_market_keeps_isolated_nodes_and_both_sides(tmp_path):
     assert (Graph.read(path).num_nodes, Graph.read(path).num_edges) == (4, 1)
     graph = Graph.read(path, bipartite=True).to_networkx()
     assert (len(graph), get_edge_set(graph)) == (8, {frozenset(["row:1", "column:2"])})
-    with pytest.raises(ValueError, match="--id-attribute index"):
+    with pytest.raises(ValueError, match="id_attribute='index'"):
         read_labels({0: "a", 3: "b"}, read_edge_list(path))
     assert Graph.read(path, id_attribute="index").ids == ["0", "1", "2", "3"]
 
@@ -134,7 +138,7 @@ def test_read_labels_ids_matching_name_attribute_need_option(tmp_path, extension
     nx.set_node_attributes(graph, "x", "constant")
     WRITERS[extension](graph, path := tmp_path / f"graph.{extension}")
     labels = {names[0]: "x", names[2]: "y"}
-    with pytest.raises(ValueError, match="--id-attribute name"):
+    with pytest.raises(ValueError, match="id_attribute='name'"):
         read_labels(labels, read_edge_list(path))
     edges = read_edge_list(path, id_attribute="name")
     assert (edges.ids.tolist(), edges.edge_index.tolist()) == ([*names], [[0, 1, 2], [1, 2, 3]])

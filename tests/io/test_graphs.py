@@ -92,18 +92,18 @@ def test_read_graph_any_table_layout_gives_same_graph(read_text, text):
         (format_kite("{},{},1\n", "source,target\n"), "line 2: expected 2 cells"),
         ('1,2,a\n2,3,"b\n3,4,c"\n4,1,d\n', "line 2: a quote is not closed"),
         ("Ann Lee Bo\nBo Cy\nCy Di\nDi Bo\n", "line 1"),
-        ("ann,bo\ncy,dora\ndora,eve\n", "--header or --no-header"),
+        ("ann,bo\ncy,dora\ndora,eve\n", "header=True.* or .*header=False"),
         (format_kite("7,{},{}\n", "row,a,b\n"), "choose with --source and --target"),
         (format_kite("{0},{0},{1}\n", "from,source,to\n"), "choose with --source"),
         ("target,weight\n1,0.5\n2,0.5\n", "choose with"),
         ("0,1,0,0,1\n1,0,1,0,0\n", "choose with"),
-        ("from,to\nZoë,Bo\n".encode("cp1252"), "--encoding"),
+        ("from,to\nZoë,Bo\n".encode("cp1252"), r"Graph.read\(encoding="),
         (format_kite(above="4,4\n"), "counts of nodes and edges"),
         (format_kite("{} {} 1\n", "30 30 4\n"), "counts of nodes and edges"),
-        ("start,finish line\nann,bo\nbo,cyrus\ncyrus,ann\n", "--header or --no-header"),
-        ("source,target\nriver,source\nriver,sea\n", "--header or --no-header"),
+        ("start,finish line\nann,bo\nbo,cyrus\ncyrus,ann\n", "header=True.* or .*header=False"),
+        ("source,target\nriver,source\nriver,sea\n", "header=True.* or .*header=False"),
         (format_kite("{} {} 0,5\n"), "hold a separator"),
-        ("ann bo 0,5\nbo cy 0,25\nann cy 1,5\n", "--separator|--no-header"),
+        ("ann bo 0,5\nbo cy 0,25\nann cy 1,5\n", "separator=|header=False"),
         (format_kite("{}\t{};\n"), "hold a separator"),
         (format_kite("({}, {})\n"), "hold a separator"),
         ("(0, 0) (0, 1)\n(0, 1) (1, 1)\n(1, 1) (0, 0)\n", "hold a separator"),
@@ -113,12 +113,12 @@ def test_read_graph_any_table_layout_gives_same_graph(read_text, text):
         (format_kite("{},{}E+00\n", "source,target\n"), r"both '2' and '2E\+00'"),
         ("0,10,2\n1,2,30\n2,30,10\n3,30,4\n", "could be a row number: choose"),
         ("1,ann,bo\n2,bo,cy\n3,cy,ann\n", "could be a row number: choose"),
-        ("ann likes bo\nbo knows cy\nann likes cy\n", "could be an edge type: choose"),
+        ("ann likes bo\nbo knows cy\nann likes cy\n", "'1' and '3' share more ids.*: choose"),
         (format_kite("{},{},09:00,09:30\n", "a,b,from,to\n"), "'from' holds times: choose"),
-        (format_kite("{},{},100,200\n", "a,b,start,end\n"), "two pairs could be the endpoints"),
+        (format_kite("{},{},100,200\n", "a,b,start,end\n"), "'a' and 'b' share more ids"),
         ("from\tto\n#a\t#b\n% fat\t#a\n", "'% fat' could be a comment or a row"),
         ("_id,_start,_end\n1,,\n2,,\n,1,2\n", "line 2: the source is missing; .* delete"),
-        ("1 2 1\n1 3 0\n1 4 0\n2 3 1\n2 4 0\n3 4 1\n", "name it 'weight'"),
+        ("1 2 1\n1 3 0\n1 4 0\n2 3 1\n2 4 0\n3 4 1\n", "weight='3'"),
     ],
 )
 def test_read_graph_malformed_or_ambiguous_table_raises_with_cause(read_text, text, cause):
@@ -180,7 +180,6 @@ def test_read_graph_csv_module_output_round_trips(tmp_path_factory, edges, separ
         (format_kite(below="02,4\n"), "'2' and '02' look alike"),
         ("source,target\nann,bo\nbo,NA\n", "may mark a missing endpoint: 'NA'"),
         (format_kite(below="Total,4\n"), "integers, but not 'Total'"),
-        (format_kite(below="1.2E+17,4\n"), "perhaps rounded"),
     ],
 )
 def test_read_graph_dropped_or_unusual_content_is_logged(read_text, caplog, text, note):
@@ -246,7 +245,7 @@ RATINGS_TEXT = "".join(f"{user},{item}\n" for user, item in RATINGS)
     ],
 )
 def test_read_graph_columns_numbering_different_things_need_option(read_text, header, left, right):
-    with pytest.raises(ValueError, match=r"--bipartite .* --no-bipartite"):
+    with pytest.raises(ValueError, match=r"bipartite=True.*bipartite=False"):
         read_text(header + RATINGS_TEXT)
     expected = [(f"{left}:{user}", f"{right}:{item}") for user, item in RATINGS]
     assert has_edges(read_text(header + RATINGS_TEXT, bipartite=True), expected)
@@ -259,7 +258,7 @@ def test_read_graph_unfamiliar_header_is_judged_by_rows(is_directed):
     frame = pd.DataFrame(list(graph.edges), columns=["lender", "borrower"])
     assert Graph.read(frame).num_nodes == 60
     independent = np.random.default_rng(0).integers([60, 40], size=(600, 2))
-    with pytest.raises(ValueError, match="--bipartite"):
+    with pytest.raises(ValueError, match="bipartite=True"):
         Graph.read(pd.DataFrame(independent, columns=frame.columns))
 
 

@@ -54,10 +54,10 @@ def test_read_labels_any_table_layout_gives_same_labels(read_text, text):
         ("ann,red\nbo\ndi,blue\n", "line 2: expected 2 cells"),
         ("ann,red\n,blue\n", "line 2: the node is missing"),
         ("node,label\n1,red\n2,blue\n", "labels have '1', '2' and the graph has 'ann', 'bo'"),
-        ("name,age,team\nann,31,red\ndi,45,blue\n", "choose with --node and --label"),
-        ("Id,Label,Class\nann,Ann,red\ndi,Di,blue\n", "choose with --node"),
-        ("node,label\nann,0.12\nbo,0.5\ndi,0.97\n", "not classes; .* --label"),
-        ("ann\tAnn Lee\tred\nbo\tBo Li\tred\ndi\tDi Ruiz\tblue\n", "not classes; .* --label"),
+        ("name,age,team\nann,31,red\ndi,45,blue\n", "choose with `label="),
+        ("Id,Label,Class\nann,Ann,red\ndi,Di,blue\n", "choose with `label="),
+        ("node,label\nann,0.12\nbo,0.5\ndi,0.97\n", "not classes; .*label=.*regression=True"),
+        ("ann\tAnn Lee\tred\nbo\tBo Li\tred\ndi\tDi Ruiz\tblue\n", "choose with `label="),
         ("node,label\nann,1\nbo,1.0\ncy,2\ndi,2\n", "both '1' and '1.0'"),
     ],
 )
@@ -81,7 +81,7 @@ def test_read_labels_class_named_like_header_is_kept(read_text):
 )
 def test_read_labels_missing_marker_needs_option(read_text, marker, missing):
     text = f"node,label\nann,red\nbo,{marker}\ncy,{marker}\ndi,blue\n"
-    with pytest.raises(ValueError, match="could be a class or mean unknown; give --missing"):
+    with pytest.raises(ValueError, match="could be a class or mean unknown; give `missing="):
         read_text(text)
     assert read_text(text, missing=missing) == (TEAMS, [])
     assert read_text(text, missing="")[0]["bo"] == marker
@@ -117,13 +117,13 @@ def test_read_labels_frame_or_its_csv_finds_ids_in_index_or_column(read_text, fr
 
 def test_read_labels_index_and_column_both_like_ids_raises():
     frame = pd.DataFrame({"label": [*SIDES.values()], "partner": [6, 5, 2, 1]}, index=[*SIDES])
-    with pytest.raises(ValueError, match="choose with --node"):
+    with pytest.raises(ValueError, match="choose with `node="):
         read_labels(frame, NUMBERS)
 
 
 def test_read_labels_pandas_default_header_is_no_row(read_text):
     assert read_text(pd.DataFrame(SIDES.items()).to_csv(index=False), NUMBERS) == (SIDES, [])
-    with pytest.raises(ValueError, match="--labels-header or --no-labels-header"):
+    with pytest.raises(ValueError, match="`header=True` or `header=False`"):
         read_text("0,1\n1,0\n6,1\n", NUMBERS)
 
 

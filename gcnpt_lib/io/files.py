@@ -1,22 +1,65 @@
-"""A table of results, indexed by node id, as a .csv, .npz or .parquet file."""
+"""The limits on inputs, their text, and outputs as .csv, .npz or .parquet files."""
 
+import gzip
+import io
 import logging
 import os
+import zlib
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
 import pandas as pd
 from tqdm import trange
 
-from gcnpt_lib.io.ids import FORMULA_PATTERN, NUMBER_PATTERN
+from gcnpt_lib.io.values import FORMULA_PATTERN, NUMBER_PATTERN
 from gcnpt_lib.utils import atomic_write
 
 log = logging.getLogger(__name__)
 
 CHUNK_ROWS = 10_000
 CHUNK_CHARACTERS = 1_000_000
+LIMITS = {
+    "nodes": 2_000_000,
+    "edges": 20_000_000,
+    "nodes times classes": 20_000_000,
+    "feature values": 256_000_000,
+    "lines": 25_000_000,
+    "bytes": 1_000_000_000,
+    "bytes for this format": 100_000_000,  # parsed into Python objects: twenty times the memory
+}
+
+
+def check_limit(name: str, size: int, origin: str) -> None:
+    """Raise `ValueError`, naming the input `origin`, if `size` exceeds `LIMITS[name]`."""
+    if size > LIMITS[name]:
+        raise ValueError(f"{origin} is past the limit of {LIMITS[name]:,} {name}: it has {size:,}")
+
+
+def get_extension(path: Path) -> str:
+    """Get the lower-case extension that names the format: ".csv" for `edges.CSV.gz`."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def read_text(path: Path, encoding: str, limit: str = "bytes", option: str = "`{}`") -> str:
+    """Read a file, which may be gzipped, if it is within `LIMITS[limit]` and `LIMITS["lines"]`."""
+    check_limit(limit, path.stat().st_size, str(path))
+    if path.stat().st_size > 20_000_000:
+        log.info(f"{path}: reading...")
+    open_file: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    try:
+        with open_file(path, "rb") as file:
+            content = file.read(LIMITS[limit] + 1)
+        check_limit(limit, len(content), f"the decompressed start of {path}")
+        check_limit("lines", content.count(b"\n") or content.count(b"\r"), str(path))
+        return io.TextIOWrapper(io.BytesIO(content), encoding).read().removeprefix("\ufeff")
+    except UnicodeError:
+        remedy = f"give {option.format('encoding=...')}, such as cp1252 or utf-16"
+        raise ValueError(f"{path} is not {encoding} text: {remedy}, or save it as UTF-8") from None
+    except (EOFError, zlib.error, gzip.BadGzipFile, LookupError) as error:
+        raise ValueError(f"cannot read {path}: {error}") from None
 
 
 def check_output(path: Path, inputs: Iterable[Path]) -> None:
