@@ -35,7 +35,9 @@ def create_arguments(part: str, output: Path) -> list[str]:
     """Return the arguments with which Python runs `part` and writes its record in `output`."""
     if part == "tests":  # collecting the other files would import the notebook packages
         files = [str(p) for p in ROOT.glob("tests/**/test_*.py") if b"mark.cuda" in p.read_bytes()]
-        return ["-m", "pytest", "-m", "cuda", f"--junitxml={output / 'tests.xml'}", *sorted(files)]
+        options = ["-o", "addopts=--import-mode=importlib -ra"]  # the default needs pytest-xdist
+        report = f"--junitxml={output / 'tests.xml'}"
+        return ["-m", "pytest", "-m", "cuda", *options, report, *sorted(files)]
     if part == "table":
         return ["-m", "benchmarks.table", str(output / "runs.csv")]
     return ["-m", "benchmarks", "--device=cuda", f"--only={part}", f"--output={output}/speed.csv"]

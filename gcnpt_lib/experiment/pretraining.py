@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import cast
 
 import joblib
 import pandas as pd
@@ -108,7 +109,7 @@ def pretrain_and_save(
         {"step": "max", "loss": "mean", "accuracy": "mean"}
     )
     return {
-        "weights": EncoderSource.store(model.encoder, cache.directory).weights,
+        "weights": EncoderSource.store(cast(Encoder, model.encoder), cache.directory).weights,
         "scores": evaluate(model, cache.load_corpus(_get_unseen(corpus))).to_dict("records"),
         "history": history.reset_index("task").to_dict("records"),
     }

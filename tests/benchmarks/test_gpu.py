@@ -49,11 +49,12 @@ def test_main_unknown_part_raises_before_any_work(stub_parts, tmp_path):
 def test_parts_import_and_collect_without_notebook_packages(tmp_path):
     _, _, *arguments = gpu.create_arguments("tests", tmp_path)
     script = f"""
-import sys
+import os, sys
+os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
 sys.modules.update(dict.fromkeys({ABSENT_ON_GPU_MACHINE.split()}))
 import benchmarks.__main__, pytest
 from benchmarks import encoder, gpu, pretraining, runs, scale, table
-sys.exit(pytest.main({[*arguments, "--collect-only", "-q", "-p", "no:nbval"]}))
+sys.exit(pytest.main({[*arguments, "--collect-only", "-q"]}))
 """
     command = [sys.executable, "-c", script]
     process = subprocess.run(command, cwd=gpu.ROOT, capture_output=True, text=True, check=False)

@@ -5,7 +5,7 @@ from itertools import product
 import pytest
 import torch
 
-from gcnpt_lib.adapt import Adapted, metrics
+from gcnpt_lib.adapt import Adapted, scoring
 from gcnpt_lib.adapt.settings import ADAPTATIONS
 from gcnpt_lib.experiment import compute_probe_accuracy, grids, recipe_grids, search
 from gcnpt_lib.experiment.profiles import COLUMNS, DATASETS, load_settings, save_settings
@@ -28,7 +28,7 @@ def run_search(tiny_profile, tmp_path, monkeypatch):
     monkeypatch.setattr(recipe_grids, "TRIAL_STEPS", 1)
     monkeypatch.setattr(recipe_grids, "TRIAL_GRAPHS", 1)
     monkeypatch.setattr(search, "PROBED_DATASETS", ("demo-nodes",))
-    for owner, name in [(Adapted, "score"), (metrics, "compute_test_scores")]:
+    for owner, name in [(Adapted, "score"), (scoring, "compute_test_scores")]:
         monkeypatch.setattr(owner, name, lambda *_: pytest.fail("the search scored a test set"))
 
     def run(name):

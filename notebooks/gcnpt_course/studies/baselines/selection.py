@@ -11,11 +11,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.multiclass import OneVsRestClassifier
 from torch import Tensor
 
-from gcnpt_lib.adapt.metrics import (
-    compute_test_scores,
-    compute_validation_score,
-    find_best_threshold,
-)
+from gcnpt_lib.adapt.metrics import compute_validation_score, find_best_threshold
+from gcnpt_lib.adapt.scoring import compute_test_scores
 from gcnpt_lib.data.dataset import Dataset
 
 # A fitted model's [num_examples, num_classes] probabilities on the validation and test splits.
