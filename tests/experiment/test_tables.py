@@ -57,12 +57,11 @@ def test_compute_gains_uses_own_control_and_welch_interval(runs):
     np.testing.assert_allclose(gains[["gain", "low", "high"]], expected, atol=1e-3)
 
 
-def test_format_headline_shows_both_tables(runs, tmp_path, monkeypatch):
+def test_format_headline_shows_both_tables(runs, tmp_path):
     runs.to_csv(tmp_path / "runs.csv", index=False)
     strong = runs.assign(test=runs["test"] + 9 * (runs["pretrain"] == "none"))
     strong.to_csv(tmp_path / "strong-controls.csv", index=False)
-    monkeypatch.setattr(tables, "PUBLISHED", tmp_path)
-    lines = [" ".join(line.split()) for line in tables.format_headline().splitlines()]
+    lines = [" ".join(line.split()) for line in tables.format_headline(tmp_path).splitlines()]
     assert lines[2] == (
         "| Cora FE | 42.5 → 61.9 | 61.0 → 72.0 | +11.0 (+6.8 to +15.2) "
         "| 70.0 → 72.0 | +2.0 (-2.2 to +6.2) |"
