@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,82 +12,148 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from gcnpt_lib.adapt import metrics
-from gcnpt_lib.adapt.model import AdaptedModel, create_model, prepare_batch
+from gcnpt_lib.adapt import metrics, scoring
+from gcnpt_lib.adapt.base import AdaptedModel, FeatureInput
+from gcnpt_lib.adapt.model import compute_target_moments, create_model, prepare_batch
+from gcnpt_lib.adapt.prepared import split_graphs
 from gcnpt_lib.adapt.settings import ADAPTATIONS
 from gcnpt_lib.adapt.tasks import create_unlabelled_examples
-from gcnpt_lib.data.dataset import Examples
-from gcnpt_lib.encoder import Encoder, EncoderSettings
+from gcnpt_lib.data.dataset import Dataset, Examples, Objective
+from gcnpt_lib.encoder import Encoder
+from gcnpt_lib.features import FeatureEncoding, apply_encoding
+from gcnpt_lib.utils.acceleration import use_acceleration
 from gcnpt_lib.utils.checkpoint import load_checkpoint, save_checkpoint
 from gcnpt_lib.utils.runtime import Device, resolve_device
+
+GRAPHS_PER_PASS = 2048  # bounds the memory of a prediction
+SAVED_FIELDS = ("objective", "is_rating", "threshold", "target_moments", "feature_encoding")
 
 
 @dataclass(frozen=True, eq=False)
 class Adapted:
-    """A trained model, with the weights of its best validation score."""
+    """A trained model, with the weights of the step that validated best."""
 
     model: AdaptedModel
-    history: pd.DataFrame  # step, loss, val
-    class_names: Sequence[Hashable]  # the label of each column of `predict`
+    history: pd.DataFrame  # step, loss, val, val_error
+    class_names: Sequence[Hashable]  # the label or target of each column of `predict`
+    objective: Objective
     is_rating: bool = False
     threshold: float = 0.5  # of a multi-label task, chosen on validation data
+    target_moments: list[list[float]] | None = None  # a regression's means, then its scales
+    feature_encoding: FeatureEncoding | None = None  # of the training data's feature table
+
+    @classmethod
+    def from_training(cls, model: AdaptedModel, log: dict[int, Tensor], task: Dataset) -> Adapted:
+        """Wrap the `model` that `train_model` trained on `task`, and its `log`."""
+        rows = torch.stack([*log.values()]).tolist()
+        history = pd.DataFrame(rows, [*log], ["loss", "val", "val_error"]).reset_index(names="step")
+        adapted = cls(
+            model,
+            history,
+            task.class_names or tuple(range(task.num_classes)),
+            task.objective,
+            task.is_rating,
+            target_moments=compute_target_moments(task).tolist() if task.is_regression else None,
+            feature_encoding=model.encoder.feature_encoding or task.val.graph.feature_encoding,
+        )
+        if task.objective != "multilabel":
+            return adapted
+        predictions = adapted.predict(task.val)
+        threshold, _ = metrics.find_best_threshold(predictions, task.val.labels.to(predictions))
+        return replace(adapted, threshold=float(threshold))
 
     @property
     def val(self) -> float:
-        return float(self.history["val"].max())
+        """The validation score of the step that was kept."""
+        history = self.history
+        if self.model.settings.select_by == "error":
+            history = history[history["val_error"] == self.val_error]
+        return float(history["val"].max())
+
+    @property
+    def val_error(self) -> float:
+        """The lowest mean squared error on the validation data."""
+        return float(self.history["val_error"].fillna(float("inf")).min())
 
     @torch.no_grad()
     def predict(
-        self, examples: Examples | Any, pairs: Iterable[Sequence[Hashable]] | None = None
+        self,
+        examples: Examples | Any,
+        pairs: Iterable[Sequence[Hashable]] | None = None,
+        features: Any = None,
     ) -> Tensor:
         """Predict [num_examples, num_classes] probabilities, in the order of `class_names`.
+
+        A regression gives [num_examples, num_targets] values, in the labels' units.
 
         Args:
             examples: A split of a data set, or an unlabelled graph that `Graph.read` accepts: a
                 node task then predicts every node, in the order of `Graph.read(graph).ids`. A
-                graph task takes a list of graphs.
+                graph task takes a list of graphs, or a PyG `Dataset` or `Batch`.
             pairs: With an unlabelled graph and a link task, the (node id, node id) pairs.
+            features: The unlabelled graph's, as for the task. A table's columns are matched by
+                name. A model that was trained with features uses a graph's own `x` by default.
 
         Raises:
-            ValueError: If `pairs` is missing, does not apply, or names an unknown node.
+            ValueError: If `pairs` or `features` is missing, does not apply, or does not match.
         """
+        model = self.model.eval()
         if not isinstance(examples, Examples):
-            examples = create_unlabelled_examples(self.model.kind, examples, pairs)
-        batch = prepare_batch(self.model, examples)
-        logits = self.model.eval()(
-            batch.select_inputs(self.model.compute_inputs(batch.graph)), batch
-        )
-        return metrics.compute_probabilities(self.model.kind, logits)
+            examples = create_unlabelled_examples(
+                model.kind, examples, pairs, features, model.has_features, self.feature_encoding
+            )
+        elif features is not None or pairs is not None:
+            raise ValueError("pairs and features apply to a graph, and a split has its own")
+        parts = [replace(examples, graph=apply_encoding(examples.graph, self.feature_encoding))]
+        if model.kind == "graph":
+            order = torch.arange(len(examples.labels), device=examples.index.device)
+            parts = split_graphs(parts[0], order, GRAPHS_PER_PASS)
+        with use_acceleration(model.can_accelerate):
+            batches = (prepare_batch(model, part) for part in parts)
+            logits = torch.cat(
+                [model(b.select_inputs(model.compute_inputs(b.graph)), b) for b in batches]
+            )
+        if self.target_moments is not None:
+            mean, scale = logits.new_tensor(self.target_moments)
+            return mean + scale * logits
+        return metrics.compute_probabilities(self.objective, logits)
 
-    def score(self, test: Examples) -> dict[str, float]:
-        """Return `val` and `test` micro-F1 in per cent, and the task's other metrics.
+    def score(self, test: Examples, warn: bool = True) -> dict[str, float]:
+        """Return the `val` and `test` scores in per cent, and the task's other metrics.
 
-        A link task adds `test_auc`; ratings add `test_like` and `test_rmse`; a multi-label task
-        adds `test_at_half` and `threshold`. No other function reads test labels.
+        The score is micro-F1, or R² for a regression, which adds `test_rmse`. Two classes, several
+        labels and links add `test_auc`; ratings add `test_like` and `test_rmse`; several labels add
+        `test_at_half` and `threshold`. `baseline`, `baseline_auc` and so on are those of the best
+        constant prediction for `test`. No other function reads test labels.
+
+        Args:
+            test: A split of the task.
+            warn: Whether to log a warning if the model is not clearly better than that constant.
         """
-        probabilities = self.predict(test)
-        labels = test.labels.to(probabilities.device)
-        return {"val": self.val} | metrics.compute_test_scores(
-            self.model.kind, probabilities, labels, self.threshold, self.is_rating
-        )
+        predictions = self.predict(test)
+        arguments = self.objective, predictions, test.labels.to(predictions.device)
+        scores = scoring.compute_test_scores(*arguments, self.threshold, self.is_rating)
+        scores |= scoring.compute_baseline_scores(*arguments, self.is_rating)
+        if warn and (reason := scoring.describe_weakness(*arguments, scores)):
+            logging.getLogger(__name__).warning(reason)
+        return {"val": self.val} | scores
 
     def save(self, path: str | Path) -> None:
         """Write everything that `predict` needs to `path`, the encoder included."""
-        model = self.model
+        model, features = self.model, self.model.feature_input
         [adaptation] = [
             name for name, cls in ADAPTATIONS.items() if isinstance(model.settings, cls)
         ]
-        settings = {
-            "encoder": asdict(model.encoder.settings),
+        header = {name: getattr(self, name) for name in SAVED_FIELDS} | {
+            "encoder": model.encoder.get_header(),
             "adaptation": adaptation,
             "settings": asdict(model.settings),
             "kind": model.kind,
+            "feature_input": features and [features.feature_widths, features.num_components],
             "class_names": list(self.class_names),
-            "is_rating": self.is_rating,
-            "threshold": self.threshold,
             "history": self.history.to_dict("list"),
         }
-        save_checkpoint(model, path, "adapted", settings)
+        save_checkpoint(model, path, "adapted", header)
 
     @classmethod
     def load(cls, path: str | Path, device: Device = None) -> Adapted:
@@ -99,11 +166,22 @@ class Adapted:
         saved: dict[str, Any] = {}
 
         def build_model(header: dict[str, Any]) -> AdaptedModel:
-            saved.update(header)
-            encoder = Encoder(EncoderSettings(**saved["encoder"]))
-            settings = ADAPTATIONS[saved["adaptation"]](**saved["settings"])
-            return create_model(encoder, saved["kind"], len(saved["class_names"]), settings)
+            saved.update({"objective": header["kind"], "feature_input": None} | header)  # format 1
+            return create_model(
+                Encoder.from_header(saved["encoder"]),
+                saved["kind"],
+                len(saved["class_names"]),
+                ADAPTATIONS[saved["adaptation"]](**saved["settings"]),
+                saved["feature_input"] and FeatureInput(*saved["feature_input"]),
+            )
 
         model = load_checkpoint(path, "adapted", build_model).to(resolve_device(device))
-        history, class_names = pd.DataFrame(saved["history"]), tuple(saved["class_names"])
-        return cls(model, history, class_names, saved["is_rating"], saved["threshold"])
+        fields = {name: saved[name] for name in SAVED_FIELDS if name in saved}
+        return cls(
+            model, pd.DataFrame(saved["history"]), _to_tuples(saved["class_names"]), **fields
+        )
+
+
+def _to_tuples(value: Any) -> Any:
+    """JSON has only lists. A class's name is hashable, so every list in it was a tuple."""
+    return tuple(map(_to_tuples, value)) if isinstance(value, list) else value

@@ -1,25 +1,51 @@
-"""Losses and metrics. Scores are percentages, and stay on the device."""
+"""Losses and metrics. Scores are percentages, and stay on the device. NaN labels are skipped."""
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from gcnpt_lib.data.dataset import Kind
+from gcnpt_lib.data.dataset import Objective
 
 NUM_THRESHOLDS = 100  # a multi-label threshold is chosen among 0.00, 0.01, ..., 0.99
-MIN_LIKED_CLASS = 3  # four stars: this rating and higher ones count as "like"
 
 
-def compute_loss(kind: Kind, logits: Tensor, labels: Tensor) -> Tensor:
-    """Compute the mean cross-entropy of [num_examples, num_classes] `logits`."""
-    if kind == "multilabel":
-        return F.binary_cross_entropy_with_logits(logits, labels)
+def compute_loss(objective: Objective, logits: Tensor, labels: Tensor) -> Tensor:
+    """Compute the mean cross-entropy, or squared error, of [num_examples, num_classes] `logits`."""
+    if objective == "regression":
+        return compute_squared_errors(logits, labels).sum() / _count_known(labels)
+    if objective == "multilabel":
+        is_known, targets = (~labels.isnan()).to(logits.dtype), labels.nan_to_num()
+        total = F.binary_cross_entropy_with_logits(logits, targets, is_known, reduction="sum")
+        return total / _count_known(labels)
     # With the classes first, the softmax is vectorized over the many examples.
     return -logits.T.log_softmax(0).gather(0, labels[None]).mean()
 
 
-def compute_probabilities(kind: Kind, logits: Tensor) -> Tensor:
-    return logits.sigmoid() if kind == "multilabel" else logits.softmax(1)
+def compute_probabilities(objective: Objective, logits: Tensor) -> Tensor:
+    """Convert `logits` to probabilities. A regression's outputs stay as they are."""
+    if objective == "regression":
+        return logits
+    return logits.sigmoid() if objective == "multilabel" else logits.softmax(1)
+
+
+def expand_labels(predictions: Tensor, labels: Tensor) -> Tensor:
+    """Give `labels` the shape of `predictions`: classes become one-hot rows."""
+    if labels.dim() == 2:
+        return labels
+    return (labels[:, None] == torch.arange(predictions.shape[1], device=labels.device)).float()
+
+
+def compute_squared_errors(predictions: Tensor, labels: Tensor) -> Tensor:
+    """[num_examples, num_classes], with 0 for a gap. For probabilities this is the Brier score."""
+    labels = expand_labels(predictions, labels)
+    return (predictions - labels.nan_to_num()).square() * ~labels.isnan()
+
+
+def compute_r2(predictions: Tensor, labels: Tensor) -> Tensor:
+    """Compute the percentage of each target's variance that is explained, and average it."""
+    variance = compute_squared_errors(labels.nanmean(0).nan_to_num(), labels).sum(0).double()
+    r2 = 1 - compute_squared_errors(predictions, labels).sum(0) / variance
+    return 100 * r2.where(variance > 0, torch.nan).nanmean().nan_to_num()
 
 
 def compute_accuracy(predictions: Tensor, labels: Tensor) -> Tensor:
@@ -29,29 +55,16 @@ def compute_accuracy(predictions: Tensor, labels: Tensor) -> Tensor:
 
 def compute_micro_f1(predictions: Tensor, labels: Tensor) -> Tensor:
     """Compute micro-F1 of binary `predictions` and `labels`, both [num_examples, num_classes]."""
-    predictions, labels = predictions.bool(), labels.bool()
+    predictions, labels = predictions.bool() & ~labels.isnan(), labels == 1
     true_positives = (predictions & labels).sum().double()
     return 200 * true_positives / (predictions.sum() + labels.sum()).clamp(min=1)
-
-
-def compute_auc(probabilities: Tensor, labels: Tensor) -> Tensor:
-    """Compute the one-vs-rest ROC AUC, averaged over the classes in `labels`. Ties count half."""
-    areas = []
-    for label in labels.unique():
-        scores, is_positive = probabilities[:, label], labels == label
-        positives, negatives = scores[is_positive], scores[~is_positive].sort().values
-        below, not_above = (
-            torch.searchsorted(negatives, positives, right=r) for r in (False, True)
-        )
-        areas.append((below + not_above).double().mean() / (2 * len(negatives)))
-    return 100 * torch.stack(areas).mean()
 
 
 def find_best_threshold(probabilities: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
     """Return the threshold with the highest micro-F1, and that score, from one histogram."""
     bins = (probabilities.flatten().double() * NUM_THRESHOLDS).long().clamp(0, NUM_THRESHOLDS - 1)
     counts = bins.new_zeros(2 * NUM_THRESHOLDS).scatter_add(
-        0, bins + NUM_THRESHOLDS * labels.flatten().long(), torch.ones_like(bins)
+        0, bins + NUM_THRESHOLDS * (labels.flatten() == 1), (~labels.flatten().isnan()).long()
     )
     false_positives, true_positives = counts.view(2, -1).flip(1).cumsum(1).flip(1)  # by threshold
     total = false_positives + true_positives + true_positives[0]
@@ -59,38 +72,21 @@ def find_best_threshold(probabilities: Tensor, labels: Tensor) -> tuple[Tensor, 
     return best.double() / NUM_THRESHOLDS, score
 
 
-def compute_validation_score(kind: Kind, probabilities: Tensor, labels: Tensor) -> Tensor:
-    """Compute micro-F1, for a multi-label task at the best threshold."""
-    if kind == "multilabel":
-        return find_best_threshold(probabilities, labels)[1]
-    return compute_accuracy(probabilities.argmax(1), labels)
+def compute_validation_score(objective: Objective, predictions: Tensor, labels: Tensor) -> Tensor:
+    """Compute micro-F1, for a multi-label task at the best threshold, or a regression's R²."""
+    if objective == "regression":
+        return compute_r2(predictions, labels)
+    if objective == "multilabel":
+        return find_best_threshold(predictions, labels)[1]
+    return compute_accuracy(predictions.argmax(1), labels)
 
 
-def compute_test_scores(
-    kind: Kind, probabilities: Tensor, labels: Tensor, threshold: float, is_rating: bool
-) -> dict[str, float]:
-    """Compute micro-F1 as `test`, and the other metrics that apply to the task.
+def compute_validation_scores(objective: Objective, logits: Tensor, labels: Tensor) -> Tensor:
+    """[2]: the validation score, and the mean squared error, which is less noisy."""
+    predictions = compute_probabilities(objective, logits)
+    error = compute_squared_errors(predictions, labels).sum().double() / _count_known(labels)
+    return torch.stack([compute_validation_score(objective, predictions, labels).double(), error])
 
-    Args:
-        kind: The kind of task. "multilabel" adds `test_at_half`, and "link" adds `test_auc`.
-        probabilities: [num_examples, num_classes] predictions.
-        labels: As in `Examples`.
-        threshold: For a multi-label task, the one chosen on validation data.
-        is_rating: Adds `test_like` (accuracy on four stars or more) and `test_rmse`.
-    """
-    if kind == "multilabel":
-        return {
-            "test": float(compute_micro_f1(probabilities.double() >= threshold, labels)),
-            "test_at_half": float(compute_micro_f1(probabilities >= 0.5, labels)),
-            "threshold": threshold,
-        }
-    scores = {"test": compute_accuracy(probabilities.argmax(1), labels)}
-    if kind == "link":
-        scores["test_auc"] = compute_auc(probabilities, labels)
-    if is_rating:
-        is_liked = probabilities[:, MIN_LIKED_CLASS:].sum(1) > 0.5
-        ratings = torch.arange(probabilities.shape[1], device=probabilities.device)
-        expected_rating = probabilities @ ratings.to(probabilities.dtype)
-        scores["test_like"] = compute_accuracy(is_liked, labels >= MIN_LIKED_CLASS)
-        scores["test_rmse"] = (expected_rating - labels).square().mean().sqrt()
-    return {name: float(score) for name, score in scores.items()}
+
+def _count_known(labels: Tensor) -> Tensor:
+    return (~labels.isnan()).sum().clamp(min=1)

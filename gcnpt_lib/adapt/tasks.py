@@ -1,191 +1,216 @@
 """Downstream tasks from a user's own graphs and labels."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import pandas as pd
 import torch
 from torch import Tensor
 
+from gcnpt_lib.adapt import links
+from gcnpt_lib.adapt.labels import Targets, find_indices, read_targets
+from gcnpt_lib.adapt.splits import convert_mask, find_positions, read_split, split_randomly
 from gcnpt_lib.data.dataset import Dataset, Examples, Kind
+from gcnpt_lib.features import (
+    FeatureEncoding,
+    attach_features,
+    list_graphs,
+    read_edges,
+    read_graphs,
+)
 from gcnpt_lib.graph import Graph
-from gcnpt_lib.utils.runtime import use_seed
+from gcnpt_lib.utils.conversion import is_pyg_data
 
 HELD_OUT = (0.1, 0.2)  # the default validation and test fractions
-MAX_SAMPLING_ROUNDS = 20
+NUM_LINK_FOLDS = 5
 
 
 def create_node_task(
-    graph: Any, labels: Any, held_out: tuple[float, float] = HELD_OUT, seed: int = 0
+    graph: Any,
+    labels: Any,
+    held_out: tuple[float, float] = HELD_OUT,
+    seed: int = 0,
+    *,
+    features: Any = None,
+    split: Sequence[Any] | None = None,
+    regression: bool = False,
+    **options: Any,
 ) -> Dataset:
-    """Create a node classification task with a stratified split.
+    """Create a task that predicts a class, several labels or values for each node.
 
     Args:
         graph: Anything that `Graph.read` accepts.
-        labels: A dict or Series from node id to label, or one label for each node, in order.
+        labels: A dict, Series, DataFrame or file keyed by node id, or a list, array or tensor in
+            the nodes' order. Several columns are several labels of 0 or 1, or several targets.
             None and NaN mean unlabelled.
         held_out: The fractions of each class that go to validation and to test.
         seed: Draws the split.
+        features: As for `Graph.read`. A `Graph`'s own are used by default.
+        split: Replaces the random split: the ids of the training, validation and test nodes, or
+            three Boolean masks.
+        regression: Whether the labels are numbers to predict, not classes.
+        options: `node`, `label` and `missing`, as for `classify`. `label` may be a list.
 
     Raises:
-        ValueError: If a node id is unknown, or there are too few labels or classes.
+        ValueError: If an id is unknown, the labels are ambiguous or too few, or splits overlap.
     """
-    graph = Graph.read(graph)
-    ids, classes, names = _encode_labels(labels, graph.ids)
-    nodes = _find_nodes(graph, ids)
-    parts = [Examples(graph, nodes[i], classes[i]) for i in _split(classes, held_out, seed)]
-    return Dataset("nodes", "node", len(names), (parts[0],), parts[1], parts[2], names)
+    edges = read_edges(graph, features)
+    targets = read_targets(labels, "node", edges, regression, **options)
+    nodes, values = _to_tensors(targets)
+    known = pd.Series(values.reshape(len(nodes), -1)[:, 0].numpy(), edges.ids[targets.index])
+    graph = attach_features(graph, edges, features, known=known)
+
+    def find_nodes(part: Any) -> Tensor:
+        return torch.from_numpy(find_indices(convert_mask(part, graph.ids), "node", edges))
+
+    positions = _split(nodes, values, split, find_nodes, held_out, seed)
+    train, val, test = (Examples(graph, nodes[i], values[i]) for i in positions)
+    return _create_dataset("node", targets.names, regression, [train], val, test)
 
 
 def create_link_task(
-    graph: Any, labels: Any = None, held_out: tuple[float, float] = HELD_OUT, seed: int = 0
+    graph: Any,
+    labels: Any = None,
+    held_out: tuple[float, float] = HELD_OUT,
+    seed: int = 0,
+    *,
+    features: Any = None,
+    split: Sequence[Any] | None = None,
+    regression: bool = False,
+    **options: Any,
 ) -> Dataset:
-    """Create a link task. Validation and test pairs are removed from the graph.
+    """Create a task on pairs of nodes. A pair's own edge is never visible when it is predicted.
+
+    Validation and test pairs are removed from the graph. The training pairs form five folds, each
+    with a graph that lacks its edges too. The other arguments are those of `create_node_task`.
 
     Args:
-        graph: Anything that `Graph.read` accepts.
-        labels: A dict or Series from (node id, node id) to label. By default the task is link
-            prediction: the edges are `True`, and as many sampled non-edges are `False`.
-        held_out: The fractions of each class that go to validation and to test.
-        seed: Draws the split and the non-edges.
+        labels: A dict or Series keyed by (node id, node id), or a table with two columns of ids.
+            By default the task is link prediction: the edges are `True`, and as many sampled
+            non-edges are `False`. In a bipartite graph, these join its two sides.
+        split: Three lists of pairs. In link prediction they are the true links, which the graph
+            need not hold.
 
     Raises:
-        ValueError: If a node id is unknown, a pair is listed twice, or there are too few labels.
+        ValueError: If an id is unknown, a pair is listed twice, or there are too few labels.
     """
-    graph = Graph.read(graph).to("cpu")
-    if labels is None:
-        pairs = torch.cat([_sample_non_edges(graph, seed), graph.edges], dim=1)
-        is_edge = torch.arange(pairs.shape[1]) >= pairs.shape[1] - graph.num_edges
-        classes, names = is_edge.long(), (False, True)
+    edges = read_edges(graph, features)
+    graph = attach_features(graph, edges, features)
+
+    def find_pairs(part: Any) -> Tensor:
+        return links.encode_pairs(graph, torch.from_numpy(find_indices(part, "link", edges)))
+
+    if labels is not None:
+        targets = read_targets(labels, "link", edges, regression, **options)
+        pairs, values = _to_tensors(targets)
+        keys, names = links.encode_pairs(graph, pairs), targets.names
+        if len(keys.unique()) < len(keys):
+            raise ValueError("labels lists a pair twice: (a, b) and (b, a) are the same link")
+        positions = _split(keys, values, split, find_pairs, held_out, seed)
+    elif regression or options:
+        raise ValueError("regression and the options of a label table need labels")
     else:
-        id_pairs, classes, names = _encode_labels(labels, None)
-        pairs = _find_pairs(graph, id_pairs)
-    keys = _compute_pair_keys(graph, pairs)
-    if len(keys.unique()) < len(keys):
-        raise ValueError("labels lists a pair twice: (a, b) and (b, a) are the same link")
-    split = _split(classes, held_out, seed)
-    is_held_out = torch.isin(_compute_pair_keys(graph, graph.edges), keys[torch.cat(split[1:])])
-    visible = graph.keep_edges((~is_held_out).nonzero()[:, 0])
-    parts = [Examples(visible, pairs[:, i], classes[i]) for i in split]
-    return Dataset("links", "link", len(names), (parts[0],), parts[1], parts[2], names)
+        given = None if split is None else read_split(split, find_pairs)
+        keys, values, given = links.sample_examples(graph, given, seed)
+        names = (False, True)
+        positions = find_positions(keys, given) if given else split_randomly(values, held_out, seed)
+
+    def create_examples(visible: Graph, index: Tensor) -> Examples:
+        return Examples(visible, links.decode_pairs(graph, keys[index]), values[index])
+
+    visible = links.hide_edges(graph, keys[torch.cat(positions[1:])])
+    order = torch.randperm(len(positions[0]), generator=torch.Generator().manual_seed(seed))
+    folds = positions[0][order].tensor_split(min(NUM_LINK_FOLDS, len(order)))
+    train = [create_examples(links.hide_edges(visible, keys[fold]), fold) for fold in folds]
+    val, test = (create_examples(visible, index) for index in positions[1:])
+    return _create_dataset("link", names, regression, train, val, test)
 
 
 def create_graph_task(
-    graphs: Sequence[Any], labels: Any, held_out: tuple[float, float] = HELD_OUT, seed: int = 0
+    graphs: Any,
+    labels: Any,
+    held_out: tuple[float, float] = HELD_OUT,
+    seed: int = 0,
+    *,
+    features: Any = None,
+    split: Sequence[Any] | None = None,
+    regression: bool = False,
+    **options: Any,
 ) -> Dataset:
-    """Create a graph classification task with a stratified split.
+    """Create a task on whole graphs. The other arguments are those of `create_node_task`.
 
     Args:
-        graphs: A list of graphs that `Graph.read` accepts.
-        labels: One label for each graph, in order. None and NaN mean unlabelled.
-        held_out: The fractions of each class that go to validation and to test.
-        seed: Draws the split.
+        graphs: A list of graphs that `Graph.read` accepts, or a PyG `Dataset` or `Batch`.
+        labels: A label, or a row of labels, for each graph, in order.
+        features: "x", or a list with each graph's features.
+        split: The positions of the training, validation and test graphs, or three masks.
 
     Raises:
-        ValueError: If the counts differ, or there are too few labels or classes.
+        ValueError: If the counts differ, the labels are ambiguous or too few, or splits overlap.
     """
-    labels = labels.tolist() if isinstance(labels, pd.Series) else labels
-    positions, classes, names = _encode_labels(labels, range(len(graphs)))
-    parts = [
-        Examples(*_batch_graphs([graphs[positions[i]] for i in index.tolist()]), classes[index])
-        for index in _split(classes, held_out, seed)
-    ]
-    return Dataset("graphs", "graph", len(names), (parts[0],), parts[1], parts[2], names)
+    graphs = list_graphs(graphs)
+    targets = read_targets(labels, "graph", len(graphs), regression, **options)
+    index, values = _to_tensors(targets)
+
+    def find_graphs(part: Any) -> Tensor:
+        part = convert_mask(part.to_numpy() if hasattr(part, "iloc") else part, range(len(graphs)))
+        return torch.from_numpy(find_indices(part, "graph", len(graphs)))
+
+    positions = _split(index, values, split, find_graphs, held_out, seed)
+    members = read_graphs(graphs, features, fit_index=index[positions[0]].tolist())
+    train, val, test = (_batch_graphs([members[j] for j in index[i]], values[i]) for i in positions)
+    return _create_dataset("graph", targets.names, regression, [train], val, test)
 
 
-def create_unlabelled_examples(kind: Kind, graph: Any, pairs: Iterable[Any] | None) -> Examples:
+def create_unlabelled_examples(
+    kind: Kind,
+    data: Any,
+    pairs: Iterable[Any] | None,
+    features: Any,
+    has_features: bool,
+    encoding: FeatureEncoding | None,
+) -> Examples:
     """Wrap the arguments of `Adapted.predict` as examples with placeholder labels."""
     if (pairs is None) == (kind == "link"):
         raise ValueError(f"pairs is required for a link task and only there; this is a {kind} task")
+    if features is not None and not has_features:
+        raise ValueError("features was given, but the model was trained without features")
+    inputs = list_graphs(data) if kind == "graph" else [data]
+    if features is None and has_features and is_pyg_data(inputs[0]):
+        features = "x"
     if kind == "graph":
-        graphs = graph if isinstance(graph, Sequence) and not isinstance(graph, str) else [graph]
-        return Examples(*_batch_graphs(graphs), torch.zeros(len(graphs)))
-    graph = Graph.read(graph)
-    index = torch.arange(graph.num_nodes) if pairs is None else _find_pairs(graph, pairs)
+        return _batch_graphs(read_graphs(inputs, features, encoding), torch.zeros(len(inputs)))
+    edges = read_edges(data, features)
+    graph = attach_features(data, edges, features, encoding)
+    index = torch.arange(graph.num_nodes)
+    if pairs is not None:
+        index = torch.from_numpy(find_indices(pairs, "link", edges))
     return Examples(graph, index, torch.zeros(index.shape[-1]))
 
 
-def _encode_labels(
-    labels: Any, default_keys: Sequence[Any] | None
-) -> tuple[list[Any], Tensor, Any]:
-    """Return the labelled keys, their class indices, and the classes' names in sorted order."""
-    if isinstance(labels, Mapping | pd.Series):
-        keys, values = list(labels.keys()), [value for _, value in labels.items()]
-    elif default_keys is None or isinstance(labels, pd.DataFrame | str):
-        raise TypeError(f"labels must be a dict or a Series, got {type(labels).__name__}")
-    elif len(labels) != len(default_keys):
-        raise ValueError(f"expected {len(default_keys)} labels, got {len(labels)}")
-    else:
-        keys, values = list(default_keys), list(labels)
-    if len(set(keys)) < len(keys):
-        raise ValueError("labels lists an id more than once")
-    codes, names = pd.factorize(pd.Series([*map(_to_python, values)], dtype=object), sort=True)
-    if len(names) < 2:
-        raise ValueError(f"labels must have at least two classes, got {len(names)}")
-    if -1 in names and 0 in names:
-        raise ValueError("the label -1 is ambiguous: use None for unlabelled, or rename the class")
-    labelled = [key for key, code in zip(keys, codes, strict=True) if code >= 0]
-    return labelled, torch.from_numpy(codes[codes >= 0]).long(), tuple(names)
+def _split(
+    keys: Tensor, values: Tensor, split: Any, find_keys: Any, held_out: Any, seed: int
+) -> list[Tensor]:
+    if split is None:
+        return split_randomly(values, held_out, seed)
+    return find_positions(keys, read_split(split, find_keys))
 
 
-def _split(classes: Tensor, held_out: tuple[float, float], seed: int) -> list[Tensor]:
-    """Return the training, validation and test positions. Training keeps every class."""
-    if min(held_out) <= 0 or sum(held_out) >= 1:
-        raise ValueError(f"held_out must be two positive fractions with a sum < 1, got {held_out}")
-    order = torch.randperm(len(classes), generator=torch.Generator().manual_seed(seed))
-    parts = []
-    for members in order[classes[order].argsort(stable=True)].split(classes.bincount().tolist()):
-        limit = (len(members) - 1) // 2
-        num_val, num_test = (min(max(1, round(f * len(members))), limit) for f in held_out)
-        parts.append(members.split([len(members) - num_val - num_test, num_val, num_test]))
-    split = [torch.cat(part).sort().values for part in zip(*parts, strict=True)]
-    if not len(split[1]):
-        raise ValueError("a split needs a class with at least three labels, and none has")
-    return split
+def _to_tensors(targets: Targets) -> tuple[Tensor, Tensor]:
+    values = torch.tensor(targets.values)
+    return torch.tensor(targets.index), values.float() if values.dim() == 2 else values
 
 
-def _sample_non_edges(graph: Graph, seed: int) -> Tensor:
-    """[2, n]: distinct non-edges, as many as there are edges unless the graph is too dense."""
-    pairs = graph.edges[:, :0]
-    with use_seed(seed):
-        for _ in range(MAX_SAMPLING_ROUNDS):
-            u, v = torch.randint(graph.num_nodes, (2, 2 * graph.num_edges))
-            keys = _compute_pair_keys(graph, torch.stack([u, v]))[(u != v) & ~graph.has_edge(u, v)]
-            keys = torch.cat([keys, _compute_pair_keys(graph, pairs)]).unique()
-            pairs = torch.stack([keys // graph.num_nodes, keys % graph.num_nodes])
-            if len(keys) >= graph.num_edges:
-                break
-        if min(pairs.shape[1], graph.num_edges) < 3:
-            raise ValueError(f"link prediction needs three edges and three non-edges: {graph!r}")
-        return pairs[:, torch.randperm(pairs.shape[1])[: graph.num_edges]]
+def _create_dataset(
+    kind: Kind, names: Any, regression: bool, train: list[Examples], val: Examples, test: Examples
+) -> Dataset:
+    labels = torch.cat([part.labels for part in train])
+    if labels.dim() == 2 and (is_empty := labels.isnan().all(0)).any():
+        raise ValueError(f"labels: {names[int(is_empty.nonzero()[0])]!r} has no training example")
+    splits = tuple(train), val, test
+    return Dataset(f"{kind}s", kind, len(names), *splits, names, is_regression=regression)
 
 
-def _compute_pair_keys(graph: Graph, pairs: Tensor) -> Tensor:
-    return pairs.amin(0) * graph.num_nodes + pairs.amax(0)
-
-
-def _batch_graphs(graphs: Sequence[Any]) -> tuple[Graph, Tensor]:
-    members = [Graph.read(graph) for graph in graphs]
-    sizes = torch.tensor([graph.num_nodes for graph in members])
-    return Graph.batch(members), torch.repeat_interleave(sizes)
-
-
-def _find_pairs(graph: Graph, pairs: Iterable[Any]) -> Tensor:
-    pairs = list(pairs)
-    if not pairs or any(isinstance(pair, str) or len(pair) != 2 for pair in pairs):
-        raise ValueError("expected one or more pairs of two node ids each")
-    return _find_nodes(graph, [node for pair in pairs for node in pair]).view(-1, 2).T
-
-
-def _find_nodes(graph: Graph, ids: Iterable[Hashable]) -> Tensor:
-    index = {node: i for i, node in enumerate(graph.ids)}
-    try:
-        return torch.tensor([index[_to_python(node)] for node in ids])
-    except KeyError as error:
-        message = f"node {error} is not in the graph, whose ids are such as {graph.ids[0]!r}"
-        raise ValueError(message) from None
-
-
-def _to_python(value: Any) -> Any:
-    """Tensor scalars hash by identity, and NumPy's cannot be saved as JSON."""
-    return value.item() if hasattr(value, "item") else value
+def _batch_graphs(graphs: Sequence[Graph], labels: Tensor) -> Examples:
+    sizes = torch.tensor([graph.num_nodes for graph in graphs])
+    return Examples(Graph.batch(graphs), torch.repeat_interleave(sizes), labels)

@@ -11,8 +11,8 @@ from gcnpt_lib.completion.features import StackingFeatures
 from gcnpt_lib.completion.folds import FoldMasks
 from gcnpt_lib.completion.model import StackingModel
 from gcnpt_lib.completion.predictors import run_base_predictors
-from gcnpt_lib.completion.preprocessing import preprocess_features
 from gcnpt_lib.completion.ridge import predict_by_ridge
+from gcnpt_lib.preprocessing import preprocess_features
 
 __all__ = [
     "Completion",

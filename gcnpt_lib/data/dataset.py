@@ -11,6 +11,7 @@ from torch import Tensor
 from gcnpt_lib.graph import Graph
 
 Kind = Literal["node", "multilabel", "link", "graph"]
+Objective = Kind | Literal["regression"]  # selects the loss and the metrics
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +24,9 @@ class Examples:
     | multilabel | [n] node indices                                    | [n, classes] 0.0 or 1.0 |
     | link       | [2, n] the node indices of both endpoints           | [n] classes             |
     | graph      | [num_nodes] which of the n batched graphs holds it  | [n] classes             |
+
+    In any kind, `labels` may instead be [n, k] floats, with NaN for a gap: several labels of 0 or
+    1, or the targets of a regression.
     """
 
     graph: Graph
@@ -34,7 +38,7 @@ class Examples:
 class Dataset:
     """A downstream task. Each training step uses one element of `train`, in turn.
 
-    In a transductive task all the splits share one `Graph` object.
+    In a transductive task the splits share one `Graph` object, unless they hide different edges.
     """
 
     name: str
@@ -45,6 +49,13 @@ class Dataset:
     test: Examples
     class_names: tuple[Hashable, ...] = ()  # the user's label for each class index, if any
     is_rating: bool = False  # whether classes 0 to 4 are ratings of one to five stars
+    is_regression: bool = False  # if so, `num_classes` and `class_names` describe the targets
+
+    @property
+    def objective(self) -> Objective:
+        if self.is_regression:
+            return "regression"
+        return "multilabel" if self.val.labels.dim() == 2 else self.kind
 
     @property
     def train_graphs(self) -> list[Graph]:

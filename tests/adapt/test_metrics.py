@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import f1_score, log_loss, roc_auc_score, root_mean_squared_error
 
-from gcnpt_lib.adapt import metrics
+from gcnpt_lib.adapt import metrics, scoring
 
 
 def compute_f1(labels, predicted):
@@ -33,7 +33,7 @@ def test_single_label_metrics_match_sklearn(kind, assert_same_function):
     assert loss.item() == pytest.approx(log_loss(labels, probability.numpy()), rel=1e-5)
     expected = pytest.approx(100 * f1_score(labels, probability.argmax(1), average="micro"))
     assert metrics.compute_validation_score(kind, probability, labels).item() == expected
-    scores = metrics.compute_test_scores(kind, probability, labels, 0.5, False)
+    scores = scoring.compute_test_scores(kind, probability, labels, 0.5, False)
     assert scores["test"] == expected
 
 
@@ -66,10 +66,11 @@ def test_find_best_threshold_matches_exhaustive_search(seed, rows, density, on_b
 def test_compute_test_scores_multilabel_uses_given_threshold():
     probability, labels = create_multilabel_example(0)
     val_probability, val_labels = torch.tensor([[0.795, 0.805]]), torch.tensor([[0.0, 1.0]])
-    scores = metrics.compute_test_scores("multilabel", probability, labels, 0.8, False)
+    scores = scoring.compute_test_scores("multilabel", probability, labels, 0.8, False)
     assert scores == pytest.approx(
         {
             "threshold": 0.8,
+            "test_auc": 100 * sklearn.metrics.roc_auc_score(labels, probability),
             "test": compute_f1(labels, probability >= 0.8),
             "test_at_half": compute_f1(labels, probability >= 0.5),
         }
@@ -80,7 +81,7 @@ def test_compute_test_scores_multilabel_uses_given_threshold():
 
 def test_compute_test_scores_ratings_add_like_and_rmse():
     probability, stars = torch.randn(300, 5).softmax(1), torch.randint(1, 6, (300,))
-    scores = metrics.compute_test_scores("link", probability, stars - 1, 0.5, True)
+    scores = scoring.compute_test_scores("link", probability, stars - 1, 0.5, True)
     likes = probability[:, 3] + probability[:, 4] > 0.5
     assert scores["test_like"] == pytest.approx(100 * f1_score(stars >= 4, likes, average="micro"))
     expected_stars = probability.numpy() @ np.arange(1, 6)
@@ -94,7 +95,7 @@ def test_compute_test_scores_link_task_reports_auc_and_no_rating_metric(num_clas
     labels = torch.randint(num_classes, (300,))
     logits = torch.randint(3, (300, num_classes)) + torch.eye(num_classes)[labels]  # many ties
     probability = logits.softmax(1)
-    scores = metrics.compute_test_scores("link", probability, labels, 0.5, False)
+    scores = scoring.compute_test_scores("link", probability, labels, 0.5, False)
     areas = [roc_auc_score(labels == c, probability[:, c]) for c in range(num_classes)]
     assert scores.keys() == {"test", "test_auc"}
     assert scores["test_auc"] == pytest.approx(100 * np.mean(areas))

@@ -18,7 +18,7 @@ from gcnpt_lib.adapt import (
     FineTuningSettings,
     adapt,
 )
-from gcnpt_lib.adapt.batch import compute_receptive_field
+from gcnpt_lib.adapt.prepared import compute_receptive_field
 from gcnpt_lib.adapt.model import prepare_batch
 from gcnpt_lib.adapt.normalization import FeatureNormalizer
 from gcnpt_lib.encoder import EncoderSettings
@@ -148,11 +148,11 @@ def test_feature_extraction_matches_formula(dataset, encoder, hops, assert_same_
     assert not set(trained) & set(encoder.parameters())
 
 
-def test_split_batch_keeps_links_with_labels(encoder):
+def test_split_links_keeps_links_with_labels(encoder):
     links = data.load("demo-links")
     whole = prepare_batch(FineTuning(encoder, "link", 5, FineTuningSettings()), links.train[0])
 
     def list_ratings(batches):
         return sorted(row for b in batches for row in torch.vstack([b.index, b.labels]).T.tolist())
 
-    assert list_ratings(whole.split_batch(7)) == list_ratings([whole])
+    assert list_ratings(whole.split_links(7)) == list_ratings([whole])

@@ -60,12 +60,12 @@ def test_create_node_task_missing_labels_and_tensors():
 @pytest.mark.parametrize(
     ("labels", "message"),
     [
-        ({0: "a", 1: "b", "7": "a"}, "node '7' is not in the graph"),
-        ({0: "a", 1: "a"}, "at least two classes"),
+        ({0: "a", 1: "b", "17": "a"}, "'17' is not in the graph"),
+        ({0: "a", 1: "a"}, "a single class"),
         ({0: "a", 1: "b"}, "at least three labels"),
         (["a", "b"], "expected 9 labels, got 2"),
-        ([0, 1, -1] * 3, "-1 is ambiguous"),
-        (pd.Series([*"aba"], [0, 1, 1]), "more than once"),
+        ([0, 1, -1] * 3, "could be a class or mean unknown"),
+        (pd.Series([*"aba"], [0, 1, 1]), "conflicting labels"),
     ],
 )
 def test_create_node_task_invalid_labels_raise(labels, message):
@@ -82,9 +82,9 @@ def test_create_link_task_splits_are_disjoint_and_hidden(size, density, seed):
             assert task.class_names[label] == network.has_edge(u, v) and u != v
             assert frozenset((u, v)) not in seen
             seen.add(frozenset((u, v)))
-    for part in (task.val, task.test):
+    for part in get_splits(task):
         assert not part.graph.has_edge(*part.index).any()
-    assert task.test.graph.num_edges == task.train[0].labels.sum()
+    assert task.test.graph.num_edges == sum(part.labels.sum() for part in task.train)
 
 
 def test_create_link_task_invalid_input_raises():
@@ -98,7 +98,7 @@ def test_create_link_task_two_classes_report_auc_only(encoder):
     signs = {(u, v): CLUBS[u] == CLUBS[v] for u, v in KARATE.edges}
     task = create_link_task(KARATE, signs)
     scores = adapt(encoder, task, FineTuningSettings(steps=2), device="cpu").score(task.test)
-    assert scores.keys() == {"val", "test", "test_auc"}
+    assert scores.keys() == {"val", "test", "test_auc", "baseline", "baseline_auc"}
 
 
 def test_create_graph_task_learns_and_names_classes(encoder):

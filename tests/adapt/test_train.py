@@ -10,7 +10,7 @@ from torch.testing import assert_close
 
 from gcnpt_lib import Encoder, Graph, data
 from gcnpt_lib.adapt import ExtractionSettings, FineTuningSettings, adapt, adapt_stacked, metrics
-from gcnpt_lib.adapt.batch import Batch
+from gcnpt_lib.adapt.prepared import PreparedExamples
 from gcnpt_lib.data.dataset import Dataset, Examples
 from gcnpt_lib.utils.checkpoint import compute_weights_hash
 
@@ -53,7 +53,7 @@ def test_adapt_test_labels_affect_only_test_scores(dataset, settings, encoder):
     assert torch.equal(first.predict(dataset.test), second.predict(other.test))
     scores, other_scores = first.score(dataset.test), second.score(other.test)
     changed = {name for name in scores if scores[name] != other_scores[name]}
-    assert all(name.startswith("test") for name in changed)
+    assert all(name.startswith(("test", "baseline")) for name in changed)
     assert changed or scores["test"] == 50  # with two classes, 50 is its own opposite
 
 
@@ -130,7 +130,7 @@ def test_adapt_one_epoch_uses_every_label_once(name, steps, settings, encoder, m
     monkeypatch.setattr(
         metrics,
         "compute_loss",
-        lambda *args, labels: seen.append(labels) or compute_loss(*args, labels),
+        lambda *args: seen.append(args[-1]) or compute_loss(*args),
     )
     labels = torch.cat([examples.labels for examples in dataset.train])
     settings = replace(settings, steps=steps, links_per_step=len(labels) // steps + 1)
@@ -180,7 +180,7 @@ def test_settings_invalid_value_raises(settings, changes):
 
 
 def test_adapt_step_never_reads_from_device(dataset, settings, encoder, meta_steps, monkeypatch):
-    monkeypatch.setattr(Batch, "prune", lambda batch: batch)  # it needs values, but only once
+    monkeypatch.setattr(PreparedExamples, "prune", lambda batch: batch)  # it needs values, but only once
     with pytest.raises(NotImplementedError, match="Cannot copy out of meta"):  # for the history
         adapt(encoder, dataset, replace(settings, steps=2, validate_every=1), device="meta")
     assert meta_steps == [1, 2]

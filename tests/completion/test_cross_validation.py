@@ -11,7 +11,7 @@ from scipy.stats import binomtest
 from gcnpt_lib import Graph
 from gcnpt_lib.completion import FoldMasks, StackingModel, complete_labels, folds
 from gcnpt_lib.completion.complete import predict_splits
-from gcnpt_lib.completion.preprocessing import preprocess_features
+from gcnpt_lib.preprocessing import preprocess_features
 
 GRAPH = Graph.from_networkx(nx.planted_partition_graph(2, 60, 0.12, 0.01, seed=0))
 MODEL = StackingModel.pretrained()

@@ -19,7 +19,7 @@ from torch.testing import assert_close
 from gcnpt_lib import Graph
 from gcnpt_lib.completion import FoldMasks, complete_labels
 from gcnpt_lib.completion.pooling import fit_pool
-from gcnpt_lib.completion.preprocessing import compute_principal_components, preprocess_features
+from gcnpt_lib.preprocessing import compute_principal_components, preprocess_features
 from gcnpt_lib.completion.ridge import predict_by_ridge
 
 RANDOM_GRAPH = Graph.from_networkx(nx.gnm_random_graph(600, 1800, seed=0))
@@ -124,7 +124,7 @@ def test_preprocess_features_changed_units_same_result():
 @pytest.mark.parametrize("num_words", [20, 300])
 def test_compute_principal_components_leading_columns_equal_scikit_learn(num_words):
     dense, words = (Z * np.arange(1, 9)).astype(np.float32), WORDS[:, :num_words].astype(np.float32)
-    actual = compute_principal_components(dense, scipy.sparse.csr_array(words))
+    actual, _, _ = compute_principal_components(dense, scipy.sparse.csr_array(words))
     expected = PCA(8, svd_solver="full").fit_transform(np.c_[dense, words])
     assert actual.shape == (600, min(8 + num_words, 256))
     np.testing.assert_allclose(actual[:, :8].abs(), np.abs(expected), atol=0.02)
