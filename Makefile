@@ -13,7 +13,7 @@ export GCNPT_PEER_PYTHON ?= $(CURDIR)/.venv-peers/$(SCRIPTS)/python
 
 INSTALL_TARGETS := install-course install-book install-test install-bench
 .PHONY: help demo results results-ssl results-completion book handouts marks test bench search gpu
-.PHONY: pins create-venv $(INSTALL_TARGETS) install-peers
+.PHONY: results-adaptation pins create-venv $(INSTALL_TARGETS) install-peers
 .NOTPARALLEL:  # two installs must not write to .venv at once
 
 help:  ## this list
@@ -30,6 +30,9 @@ results-ssl: install-book  ## the same for the study of later self-supervised me
 
 results-completion: install-book  ## the same for the study of label completion
 	$(VENV) -m gcnpt_lib.experiment.pipeline paper --experiment completion $(RUN_OPTIONS)
+
+results-adaptation: install-book  ## the same for the study of `adapt` with no settings
+	$(VENV) -m gcnpt_lib.experiment.pipeline paper --experiment adaptation $(RUN_OPTIONS)
 
 book: install-book  ## _build/html, from the committed notebooks
 	$(VENV) -m gcnpt_lib.experiment.book

@@ -13,6 +13,13 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 SLOW_PATH_PREFIXES = ("tests/notebooks/", "tests/book/", "tests/experiment/", "notebooks/")
 
 
+def pytest_ignore_collect(collection_path, config):
+    """`pytest -m cuda` imports only the files with such tests: a GPU machine may lack the book."""
+    if config.option.markexpr == "cuda" and collection_path.match("test_*.py"):
+        return b"mark.cuda" not in collection_path.read_bytes() or None
+    return None
+
+
 def pytest_collection_modifyitems(items):
     def get_priority(item):
         matches = [item.nodeid.startswith(prefix) for prefix in SLOW_PATH_PREFIXES]

@@ -24,7 +24,7 @@ from gcnpt_lib.utils.files import atomic_write
 
 MAIN = "main"  # the experiment that trains the shipped encoders
 # Each experiment runs, resumes and publishes independently of the others.
-EXPERIMENTS = {MAIN: (4, *range(6, 17), 18), "completion": (19,), "ssl": (24,)}
+EXPERIMENTS = {MAIN: (4, *range(6, 17), 18), "completion": (19,), "adaptation": (20,), "ssl": (24,)}
 TIMING_FILE = "results/timing.csv"
 HEADLINE = re.compile(r"(<!-- headline -->).*?(<!-- /headline -->)", re.DOTALL)
 ExperimentName = Annotated[str, Option(help=f"One of {', '.join(EXPERIMENTS)}.")]

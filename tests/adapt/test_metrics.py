@@ -70,7 +70,7 @@ def test_compute_test_scores_multilabel_uses_given_threshold():
     assert scores == pytest.approx(
         {
             "threshold": 0.8,
-            "test_auc": 100 * sklearn.metrics.roc_auc_score(labels, probability),
+            "test_auc": 100 * roc_auc_score(labels, probability),
             "test": compute_f1(labels, probability >= 0.8),
             "test_at_half": compute_f1(labels, probability >= 0.5),
         }

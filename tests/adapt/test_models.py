@@ -18,9 +18,9 @@ from gcnpt_lib.adapt import (
     FineTuningSettings,
     adapt,
 )
-from gcnpt_lib.adapt.prepared import compute_receptive_field
 from gcnpt_lib.adapt.model import prepare_batch
 from gcnpt_lib.adapt.normalization import FeatureNormalizer
+from gcnpt_lib.adapt.prepared import compute_receptive_field
 from gcnpt_lib.encoder import EncoderSettings
 
 

@@ -42,6 +42,11 @@ def test_create_node_task_matches_labels_by_id(labels):
     ]
 
 
+def test_create_node_task_list_for_permuted_integer_ids_raises():
+    with pytest.raises(ValueError, match="order of its rows is ambiguous"):
+        create_node_task(nx.path_graph([3, 1, 0, 5, 4, 2]), [0, 0, 0, 1, 1, 1])
+
+
 def test_create_node_task_missing_labels_and_tensors():
     task = create_node_task(nx.path_graph(9), [0, 0, 0, None, np.nan, *torch.tensor([1, 1, 1, 2])])
     assert task.class_names == (0, 1, 2)

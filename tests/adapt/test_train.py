@@ -180,7 +180,9 @@ def test_settings_invalid_value_raises(settings, changes):
 
 
 def test_adapt_step_never_reads_from_device(dataset, settings, encoder, meta_steps, monkeypatch):
-    monkeypatch.setattr(PreparedExamples, "prune", lambda batch: batch)  # it needs values, but only once
+    monkeypatch.setattr(
+        PreparedExamples, "prune", lambda batch: batch
+    )  # it needs values, but only once
     with pytest.raises(NotImplementedError, match="Cannot copy out of meta"):  # for the history
         adapt(encoder, dataset, replace(settings, steps=2, validate_every=1), device="meta")
     assert meta_steps == [1, 2]
@@ -236,3 +238,43 @@ def test_adapt_stacked_runs_have_own_dropout_and_best_step(settings, encoder, de
     assert len({adapted.history["val"].idxmax() for adapted in stacked}) > 1
     for adapted in stacked:
         assert adapted.score(dataset.val)["test"] == pytest.approx(adapted.val)
+
+
+@pytest.mark.parametrize("muon_rate", [None, 0.02])
+def test_adapt_zero_encoder_rate_freezes_encoder(encoder, muon_rate):
+    settings = FineTuningSettings(steps=5, encoder_rate=0, muon_rate=muon_rate)
+    adapted = adapt(encoder, data.load("demo-nodes"), settings, device="cpu")
+    assert compute_weights_hash(adapted.model.encoder) == compute_weights_hash(encoder)
+
+
+def test_adapt_layer_decay_scales_muon_updates(encoder):
+    def compute_updates(layer_decay):
+        settings = FineTuningSettings(steps=1, muon_rate=0.02, layer_decay=layer_decay)
+        tuned = adapt(encoder, data.load("demo-nodes"), settings, device="cpu").model.encoder
+        pairs = zip(tuned.layers, encoder.layers, strict=True)
+        return [after.linear.weight - before.linear.weight for after, before in pairs]
+
+    (first, last), (decayed_first, decayed_last) = compute_updates(1), compute_updates(0.25)
+    assert_close(decayed_first, 0.25 * first)
+    assert_close(decayed_last, last)
+    assert torch.linalg.matrix_norm(last, 2).item() == pytest.approx(0.02, rel=0.25)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_adapt_hook_that_reads_values_runs_in_every_step(encoder, device):
+    values = []
+    encoder.layers[1].register_forward_hook(lambda *args: values.append(args[-1].sum().item()))
+    settings = FineTuningSettings(steps=6, validate_every=6)
+    adapt_stacked([encoder] * 2, data.load("demo-nodes"), settings, [0, 1], device)
+    assert len(values) == 2 * (6 + 1)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_adapt_stacked_acceleration_off_gives_separate_runs(settings, encoder, device, monkeypatch):
+    monkeypatch.setenv("GCNPT_ACCELERATE", "0")
+    monkeypatch.setattr(torch.cuda, "CUDAGraph", None)
+    monkeypatch.setattr("gcnpt_lib.utils.sparse.has_triton", None)
+    dataset = data.load("demo-nodes")
+    _, second = adapt_stacked([encoder] * 2, dataset, settings, [0, 1], device)
+    expected = adapt(encoder, dataset, settings, 1, device)  # a stack draws other dropout masks
+    assert_close(second.predict(dataset.val), expected.predict(dataset.val))

@@ -1,8 +1,11 @@
 """Devices, seeds and atomic writes."""
 
+import networkx as nx
 import pytest
 import torch
 
+from gcnpt_lib import Encoder, data, embed
+from gcnpt_lib.adapt import FineTuningSettings, adapt
 from gcnpt_lib.utils.files import atomic_write
 from gcnpt_lib.utils.runtime import resolve_device, use_seed
 
@@ -17,13 +20,27 @@ def test_resolve_device_default_prefers_gpu(monkeypatch, has_gpu, expected):
 
 @pytest.mark.parametrize(
     ("name", "message"),
-    [("gpu", "unknown device"), ("cuda", "no CUDA"), ("mps", "no MPS"), ("xla", "no XLA")],
+    [("gpu", "unknown device"), ("cuda", "no CUDA"), ("mps", "not supported")],
 )
 def test_resolve_device_unavailable_raises(monkeypatch, name, message):
-    for backend in (torch.cuda, torch.mps):
-        monkeypatch.setattr(backend, "device_count", lambda: 0)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
+    monkeypatch.setattr(torch.mps, "device_count", lambda: 1)
     with pytest.raises(ValueError, match=message):
         resolve_device(name)
+
+
+def test_old_driver_runs_on_cpu(monkeypatch):
+    def fail(*arguments):
+        raise RuntimeError("The NVIDIA driver on your system is too old")
+
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.cuda, "get_rng_state", fail)
+    assert embed(nx.path_graph(3)).shape == (3, 128)
+    adapted = adapt(Encoder(), data.load("demo-nodes"), FineTuningSettings(steps=1))
+    assert adapted.model.encoder.device.type == "cpu"
+    with pytest.raises(ValueError, match="no CUDA"):
+        resolve_device("cuda")
 
 
 def test_use_seed_repeats_and_restores_state():
