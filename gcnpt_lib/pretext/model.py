@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping
 from functools import cache, partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -20,7 +21,7 @@ class PretextModel(nn.Module):
 
     def __init__(self, encoder: nn.Module, tasks: Tasks, example: Graph | None = None) -> None:
         super().__init__()
-        self.encoder = encoder
+        self.encoder: Any = encoder  # of the class that was given
         if isinstance(encoder, Encoder):
             width, num_features = encoder.settings.width, encoder.settings.num_features
         elif example is None or example.x is None:
@@ -29,10 +30,8 @@ class PretextModel(nn.Module):
             nodes = torch.arange(min(example.num_nodes, 16), device=example.device)
             example = example.subgraph(nodes).to(next(encoder.parameters()).device)
             with torch.no_grad():  # this call also initializes lazy parameters
-                width, num_features = (
-                    self.eval().encode(example).shape[1],
-                    example.feature_widths[0],
-                )
+                width = self.eval().encode(example).shape[1]
+            num_features = example.feature_widths[0]
             self.train()
         self.tasks = nn.ModuleDict()
         for name, task in tasks.items():

@@ -26,9 +26,10 @@ from gcnpt_lib.pretext import (
     PretrainSettings,
     pretrain,
 )
+from gcnpt_lib.pretext.model import Tasks
 from gcnpt_lib.utils.runtime import use_seed
 
-TASK_TYPES = {"dgi": DGI, "grace": GRACE, "graphmae": GraphMAE, **TASKS}
+TASK_TYPES: Tasks = {"dgi": DGI, "grace": GRACE, "graphmae": GraphMAE, **TASKS}
 METHODS = ("random", "sgc", "gcn", *TASK_TYPES, "all")
 CHECKPOINT_FRACTIONS = (1 / 8, 1 / 4, 1 / 2, 3 / 4, 1)  # of the steps, where an encoder is probed
 
