@@ -92,7 +92,9 @@ class AdaptedModel(nn.Module):
 
     def compute_features(self, graph: Graph) -> Tensor | None:
         """[num_nodes, width]: the `features` of a batch, which are constant too."""
-        return self.feature_input and self.feature_input(graph, self.settings.feature_emphasis)
+        if self.feature_input is None:
+            return None
+        return self.feature_input(graph, self.settings.feature_emphasis)
 
     def fit_normalizers(self, graphs: list[Graph]) -> None:
         """Fit the normalization of the encoder's outputs to the training `graphs`."""

@@ -31,10 +31,10 @@ def compute_pair_features(graph: Graph, pairs: Tensor, features: Tensor | None) 
     ]
     # The product of two rows of P^k R estimates P^(2k)[u, v], for random R, in linear time.
     # Rows are drawn in the order of the ids, so that the order of the input has no effect.
-    rank = np.argsort(np.argsort([str(node) for node in graph.ids]))
+    rank = torch.from_numpy(np.argsort([str(node) for node in graph.ids])).argsort()
     generator = torch.Generator().manual_seed(0)
     sketch = torch.randn(graph.num_nodes, SKETCH_WIDTH, generator=generator)[rank].to(graph.device)
-    for hops in np.diff(SKETCH_HOPS, prepend=0):
+    for hops in np.diff(SKETCH_HOPS, prepend=0).tolist():
         sketch = graph.propagate(sketch, hops)
         columns.append(2 * _compute_cosines(sketch, pairs))
     features = torch.zeros_like(sketch[:, :1]) if features is None else features

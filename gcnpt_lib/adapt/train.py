@@ -64,7 +64,8 @@ def train_model(
 def create_optimizers(model: Any, device: torch.device) -> list[torch.optim.Optimizer]:
     """Create AdamW at constant rates and, if the settings ask for it, Muon on a schedule."""
     muon_rates, weight_decay = model.get_muon_rates(), model.settings.weight_decay
-    adamw_groups, muon_groups = defaultdict(list), defaultdict(list)
+    adamw_groups: dict[float, list[Tensor]] = defaultdict(list)
+    muon_groups: dict[float, list[Tensor]] = defaultdict(list)
     for name, rate in model.get_learning_rates().items():
         group = muon_groups[muon_rates[name]] if name in muon_rates else adamw_groups[rate]
         group.append(model.get_parameter(name))

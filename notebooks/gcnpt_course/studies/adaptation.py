@@ -40,8 +40,8 @@ class TaskSource:
             return create_node_task(graph, y, (0.25, 0.25), self.seed, features=x)
         dataset = data.load_random_split(self.name, self.seed)
         split = [part.index for part in (*dataset.train, dataset.val, dataset.test)]
-        labels, x = data.node_labels(self.name), data.node_features(self.name)
-        return create_node_task(dataset.val.graph, labels, features=x, split=split, missing=-1)
+        labels, words = data.node_labels(self.name), data.node_features(self.name)
+        return create_node_task(dataset.val.graph, labels, features=words, split=split, missing=-1)
 
 
 def create_adaptation_jobs(experiment: Experiment) -> Iterator[Job]:
@@ -69,9 +69,10 @@ def generate_heterophilous_graph(name: str, seed: int) -> tuple[Graph, np.ndarra
     rng, size = np.random.default_rng([seed, 1]), 4096
     if name == "minesweeper":
         grid = nx.strong_product(nx.path_graph(64), nx.path_graph(64))
-        graph, y = Graph.from_networkx(nx.convert_node_labels_to_integers(grid)), rng.random(size)
-        counts = (graph.to_scipy() @ (y < 0.2)).astype(int).clip(0, 5)
-        return graph, np.eye(7)[(counts + 1) * (rng.random(size) < 0.5)], (y < 0.2).astype(int)
+        graph = Graph.from_networkx(nx.convert_node_labels_to_integers(grid))
+        y = (rng.random(size) < 0.2).astype(int)
+        counts = (graph.to_scipy() @ y).astype(int).clip(0, 5)
+        return graph, np.eye(7)[(counts + 1) * (rng.random(size) < 0.5)], y
     if name == "class-cycle":
         y, u = np.arange(size) % 4, rng.integers(size, size=3 * size)
         offsets = 4 * rng.integers(size, size=len(u)) + rng.choice([1, 2], len(u), p=[0.7, 0.3])
@@ -96,8 +97,8 @@ def score_boosting(source: TaskSource, device: torch.device) -> Row:
     task = source.load()
     graph, [train] = task.val.graph, task.train
     assert graph.x is not None
-    x = torch.cat([graph.x, graph.neighbor_mean @ graph.x], dim=1)
-    x = x[:, x[train.index].std(0) > 0].numpy()
+    columns = torch.cat([graph.x, graph.neighbor_mean @ graph.x], dim=1)
+    x = columns[:, columns[train.index].std(0) > 0].numpy()
 
     def score_split(model: HistGradientBoostingClassifier, part: data.Examples) -> float:
         if task.num_classes == 2:
