@@ -1,4 +1,5 @@
 import random
+from dataclasses import replace
 
 import networkx as nx
 import numpy as np
@@ -6,8 +7,9 @@ import pandas as pd
 import pytest
 import scipy.sparse
 import torch
+from sklearn.metrics import roc_auc_score
 
-from gcnpt_lib import Encoder, Graph, classify, embed
+from gcnpt_lib import Encoder, EncoderSettings, Graph, classify, embed
 from gcnpt_lib.embedding import compute_embeddings
 from gcnpt_lib.io import LIMITS
 
@@ -177,3 +179,59 @@ def test_classify_label_attribute_replaces_labels(cliques):
 def test_classify_unknown_keyword_raises(cliques):
     with pytest.raises(TypeError, match="mising"):
         classify(cliques[0], cliques[2], mising="x")
+
+
+def test_classify_rare_class_reports_recall_and_auc_without_warning(caplog):
+    caplog.set_level("INFO", "gcnpt_lib")
+    graph, rng = nx.gnm_random_graph(2000, 4000, seed=0), np.random.default_rng(0)
+    is_fraud = rng.random(2000) < 0.03
+    x = (1.1 * is_fraud + rng.normal(size=2000))[:, None]
+    labels = pd.Series(np.where(is_fraud, "fraud", "normal"))[:1000]
+    predictions = classify(graph, labels, features=x)
+    scores = predictions.attrs
+    assert scores["accuracy"] < scores["majority_accuracy"] + 0.005
+    assert scores["auc"] == pytest.approx(roc_auc_score(is_fraud[:1000], x[:1000]), abs=0.05)
+    assert scores["recall"]["fraud"] < 0.3 and scores["recall"]["normal"] > 0.95
+    assert "recall: 'fraud'" in caplog.text and "AUC" in caplog.text
+    assert "may be no better" not in caplog.text
+    classify(graph, labels, features=rng.permutation(x))
+    assert "may be no better" in caplog.text
+
+
+def test_classify_graph_with_x_uses_it_in_own_node_order(attributed):
+    graph, classes, x = attributed
+    reversed_graph = nx.relabel_nodes(graph, {i: 149 - i for i in graph})
+    with_x = replace(Graph.from_networkx(reversed_graph), x=torch.tensor(x))
+    expected = classify(
+        reversed_graph,
+        classes[:50].rename(lambda i: 149 - i),
+        features=pd.DataFrame(x, list(reversed_graph)),
+    )
+    actual = classify(with_x, classes[:50].rename(lambda i: 149 - i))
+    pd.testing.assert_frame_equal(actual, expected)
+
+
+def test_classify_graph_read_with_label_column_excludes_it(attributed, caplog):
+    graph, classes, _ = attributed
+    table = pd.DataFrame({"label": classes[:50], "noise": pd.Series(np.sin(np.arange(150) ** 2))})
+    assert classify(Graph.read(graph, features=table), classes[:50]).attrs["accuracy"] < 0.6
+    assert "'label' (the labels)" in caplog.text
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_embed_features_reach_only_encoder_that_reads_them(attributed, caplog):
+    from torch_geometric.data import Data
+
+    graph, _, x = attributed
+    encoder = Encoder(EncoderSettings(num_features=5)).eval()
+    with_x = Graph.read(graph, features=x)
+    expected, data = compute_embeddings(encoder, with_x), Data(torch.tensor(x), with_x.edge_index)
+    for vectors in embed(graph, encoder, features=x), embed(with_x, encoder), embed(data, encoder):
+        np.testing.assert_array_equal(vectors, expected)
+    assert not caplog.text
+    for unused in with_x, data:
+        caplog.clear()
+        pd.testing.assert_frame_equal(embed(unused), embed(graph), check_index_type=False)
+        assert "node features are not used" in caplog.text
+    with pytest.raises(ValueError, match="num_features=0"):
+        embed(graph, features=x)

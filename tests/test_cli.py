@@ -2,6 +2,8 @@
 
 import csv
 import logging
+import os
+import re
 import shlex
 import subprocess
 import sys
@@ -189,3 +191,80 @@ def test_write_output_one_long_id_does_not_inflate_npz(tmp_path):
     assert (tmp_path / "out.npz").stat().st_size < 200_000
     with np.load(tmp_path / "out.npz") as arrays:
         assert arrays["node"].tolist() == ids
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no permission bits")
+@pytest.mark.parametrize("mode", [0o600, 0o664])
+def test_write_output_overwrite_keeps_permissions(tmp_path, monkeypatch, mode):
+    def write_privately(table, path):
+        assert path.stat().st_mode & 0o077 == 0
+        table.to_csv(path)
+
+    monkeypatch.setitem(files.WRITERS, ".csv", write_privately)
+    (path := tmp_path / "out.csv").touch()
+    path.chmod(mode)
+    files.write_output(pd.DataFrame({"label": ["a"]}), path)
+    assert (path.stat().st_mode & 0o777, path.read_text()) == (mode, ",label\n0,a\n")
+
+
+RING = [(i, (i + 1) % 6) for i in range(6)]
+CLEAN_FILES = {
+    "e.csv": "source,target\n" + "".join(f"{u},{v}\n" for u, v in RING),
+    "l.csv": "node,label\n1,a\n2,a\n4,b\n5,b\n",
+    "f.csv": "node,x\n0,937\n1,4367\n2,5120\n3,12\n4,1001\n5,7\n",
+}
+ALL_PAIRS = "".join(f"{u},{v},{int(v - u in (1, 5))}\n" for u in range(6) for v in range(u + 1, 6))
+
+
+# Each file is a respelling of its clean version, given the advice at the end of its row.
+@pytest.mark.parametrize(
+    ("name", "text", "advice"),
+    [
+        ("e.csv", "6,6\n" + CLEAN_FILES["e.csv"][14:], "--header"),
+        ("e.csv", "".join(f"0.5,{u},{v}\n" for u, v in RING), "--source 2 --target 3"),
+        ("e.csv", "".join(f"{u} {v} 0,5\n" for u, v in RING), "--separator ' '"),
+        ("e.csv", "user,item\n0,0\n" + CLEAN_FILES["e.csv"][14:], "--no-bipartite"),
+        ("e.csv", ALL_PAIRS, "--weight '3'"),
+        ("e.csv", "# é\n" + CLEAN_FILES["e.csv"], "--encoding cp1252"),
+        ("l.csv", CLEAN_FILES["l.csv"] + "3,NA\n", "--missing 'NA'"),
+        ("l.csv", "node,x,y\n1,p,a\n2,q,a\n4,p,b\n5,q,b\n", "--label y"),
+        ("l.csv", "p,q,label\n0,1,a\n5,2,a\n3,4,b\n1,5,b\n", "--node q"),
+        ("f.csv", "node;x\n0;937\n1;4.367\n2;5.120\n3;12\n4;1.001\n5;7\n", "--decimal ','"),
+        ("f.csv", "0,1\n" + CLEAN_FILES["f.csv"][7:], "--features-header"),
+        ("f.csv", ",x,p\n0,7,5\n1,937,0\n2,4367,1\n3,5120,2\n4,12,3\n5,1001,4\n", "--feature-id p"),
+        (
+            "f.csv",
+            "node,x,y\n0,937,1\n1,4367,1\n2,5120,3+\n3,12,1\n4,1001,2\n5,7,2\n",
+            "--drop 'y'",
+        ),
+    ],
+)
+def test_classify_advice_of_refusal_gives_clean_result(run_command, caplog, name, text, advice):
+    line = "classify e.csv l.csv --features f.csv --probabilities -o"
+    for clean_name, clean_text in CLEAN_FILES.items():
+        Path(clean_name).write_text(clean_text)
+    assert run_command(f"{line} expected.csv") == 0
+    Path(name).write_text(text, encoding="cp1252")
+    message = run_command(f"{line} actual.csv")
+    assert set(re.findall(r"--[\w-]+", advice)) <= set(re.findall(r"--[\w-]+", message))
+    assert "`" not in message and "Python" not in message
+    assert run_command(f"{line} actual.csv {advice}") == 0
+    assert Path("actual.csv").read_text() == Path("expected.csv").read_text()
+
+
+def test_classify_label_and_feature_flags_reach_readers(run_command, caplog):
+    Path("e.csv").write_text(CLEAN_FILES["e.csv"].replace("0", "6"))
+    Path("l.csv").write_text("0,1\n1,0.5\n2,1.5\n4,2.5\n")
+    Path("f.csv").write_text("node,zone,name\n1,10,p\n2,20,q\n3,10,r\n4,20,s\n")
+    line = "classify e.csv l.csv --features f.csv -o out.csv"
+    assert "--labels-header or --no-labels-header" in run_command(line)
+    assert "--categorical '1'" in run_command(f"{line} --labels-header")
+    assert (
+        run_command(f"{line} --labels-header --categorical 1 --categorical zone --keep name") == 0
+    )
+    assert "categories (2): 'zone', 'name'" in caplog.text
+
+
+def test_flag_formatter_spells_warning_options_as_flags():
+    record = logging.makeLogRecord({"msg": "give `Graph.read(header=False)` or `drop='a (b)'`"})
+    assert cli.FlagFormatter().format(record) == "give --no-header or --drop 'a (b)'"

@@ -25,7 +25,7 @@ RELATION_WORDS = (
     r"arrival|parent|child|friend|neighbou?r|follow\w+|citing|cited|calle[re]|head|"
     r"tail|left|right|ego|alter|other|manager|winner|loser"
 )
-MEASUREMENT_WORDS = r"weight|score|rating|count|value|amount|time|timestamp|date|year|age|grade"
+MEASUREMENT_WORDS = r"weight|score|rating|rank|count|value|amount|time(stamp)?|date|year|age|grade"
 
 Roles = dict[str, str | None]  # role -> the column name that the user gave for it, if any
 
@@ -138,30 +138,31 @@ def select_id_column(
     """
     if name is not None:
         return table.find_column(name)
-    names, row_count = table.names, len(table.frame)
+    names = table.names
     free = [i for i in range(len(names)) if i not in taken]
     standard = [i for i in find_columns(names, "node") if i in free]
     default = [*standard, *free, 0][0]
-    if _compute_id_share(table, default, ids) and (
-        not table.has_header or (standard == [default] and not table.is_row_counter(default))
-    ):
+    is_conventional = standard == [default] or not table.has_header
+    is_row_number = not is_named(names[default], "node") and table.is_row_counter(default)
+    if is_conventional and not is_row_number and _compute_id_share(table, default, ids):
         return default
     shares = {i: share for i in free if (share := _compute_id_share(table, i, ids))}
-    found = list(shares)
-    if len(found) > 1 and table.index_width and 0 in found and table.is_row_counter(0):
-        # Row numbers match integer ids by accident, unless there is a row for every node.
-        is_leading = not table.is_file and found[1] == 1
-        if row_count != len(ids) or is_leading or table.is_row_counter(found[1]):
-            found.remove(0)
-    best = [i for i in found if shares[i] == max(shares.values())]
-    found = [i for i in best if i in standard] or found
-    if len(keys := [i for i in found if has_word(names[i], KEY_WORDS)]) == 1 and keys[0] in best:
+    found, counters = list(shares), [i for i in shares if table.is_row_counter(i)]
+    if found == counters:  # they agree, or differ by one
+        return max(reversed(found), key=shares.__getitem__, default=default)
+    keys = [i for i in found if has_word(names[i], KEY_WORDS) and i not in counters]
+    if len(keys) == 1 and shares[keys[0]] == max(shares.values()):
         return keys[0]
-    found = [i for i in found if not has_word(names[i], MEASUREMENT_WORDS)] or found
+    if found[0] < table.index_width:
+        unmeasured = [i for i in found if not has_word(names[i], MEASUREMENT_WORDS)]
+        if 0 not in counters:  # the user set this index
+            found = unmeasured
+        elif len(table.frame) != len(ids) or (not table.is_file and 1 in unmeasured):
+            found.remove(0)  # row numbers match integer ids by accident
     if len(found) > 1:
         rivals = format_sample_values(names[i] for i in found)
         raise table.create_error(f"and each of {rivals} could hold the node ids", f"`{option}=...`")
-    return [*found, default][0]
+    return found[0]
 
 
 def _compute_id_share(table: Table, index: int, ids: pd.Index) -> float:

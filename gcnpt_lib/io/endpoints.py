@@ -107,15 +107,24 @@ def _find_objection(table: Table, used: list[int], has_names: bool) -> str:
         if kinds[i] == "times" or (kinds[i] and not is_standard):
             return f"{names[i]!r} holds {kinds[i]}"
     others = [i for i in indices if i not in used and len(values[i]) > 1 and not kinds[i]]
-    if not others or (is_standard and max(used) < 2):
+    if is_standard and max(used) < 2:
         return ""
     shared_count = len(values[used[0]] & values[used[1]])
-    for i in [] if has_names else used:
+    for i in used if others and not has_names else []:
         if table.is_row_counter(i) or (not shared_count and len(values[i]) == len(sample) > 10):
             return f"{names[i]!r} could be a row number"
-    for i, j in combinations(others if has_names else sorted(used + others), 2):
+    # A name such as "year" does not rule out ids, unless the column has few values.
+    rivals = others + [i for i in indices if kinds[i] == "measurements" and len(values[i]) > 20]
+    for i, j in combinations(sorted(rivals if has_names else used + rivals), 2):
         if len(values[i] & values[j]) > 2 * shared_count:
             return f"{names[i]!r} and {names[j]!r} share more ids than the default pair"
+    if has_names and not is_standard and sum(i < min(used) for i in others) > 1:
+        return "the leading ones could be the endpoints too"
+    fewest = min(used, key=lambda i: len(values[i]))
+    if not (has_names or shared_count) and any(
+        len(values[i]) > 5 * len(values[fewest]) for i in others
+    ):
+        return f"{names[fewest]!r} could be an edge type"
     is_square = not has_names and width > 4 and width - row_count in (0, 1)
     return "it could be an adjacency matrix, which is not supported" if is_square else ""
 

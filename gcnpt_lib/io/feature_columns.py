@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -25,8 +26,9 @@ def parse_column(
     """
     column, name = table.frame.iloc[:, index], table.names[index]
     if kind == "categories" or (not kind and column.dtype == "category"):
-        text = column.astype(object).map(lambda v: re.sub(r"^(-?\d+)\.0$", r"\1", str(v)), "ignore")
-        return text.where(text.notna() & text.ne("")).to_numpy(object), "categories"
+        codes, distinct = column.astype(object).map(str, "ignore").factorize()
+        names = [re.sub(r"^(-?\d+)\.0$", r"\1", normalize("NFKC", v)) or np.nan for v in distinct]
+        return np.array([*names, np.nan], object)[codes], "categories"  # code -1 selects the last
     if column.dtype.kind in "biuf":
         return column.to_numpy(float, na_value=np.nan), "numbers"
     if isinstance(column.dtype, pd.ArrowDtype) and decimal != ",":  # a file's plain numbers

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -27,6 +27,7 @@ from gcnpt_lib.io.labels import list_values
 from gcnpt_lib.io.tables import read_table
 from gcnpt_lib.io.values import (
     create_index,
+    find_confusable_values,
     format_sample_values,
     match_ids,
 )
@@ -34,6 +35,20 @@ from gcnpt_lib.io.values import (
 log = logging.getLogger(__name__)
 
 MAX_COMPONENTS = 256  # the width to which label completion reduces the features
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    """How to read a feature table. `classify` describes the fields."""
+
+    feature_id: str | None = None
+    drop: Any = None
+    keep: Any = None
+    categorical: Any = None
+    decimal: str | None = None
+    features_header: bool | None = None
+    separator: str | None = None
+    encoding: str = "utf-8"
 
 
 def read_features(
@@ -44,46 +59,31 @@ def read_features(
     *,
     categories: Categories | None = None,
     row_ids: pd.Index | None = None,
-    feature_id: str | None = None,
-    drop: Any = None,
-    keep: Any = None,
-    categorical: Any = None,
-    decimal: str | None = None,
-    features_header: bool | None = None,
-    **layout: Any,
+    **options: Any,
 ) -> Any:
-    """Read the features of the nodes `ids`. `classify` describes `data`, the options and errors.
+    """Read the features of the nodes `ids`. `classify` describes `data` and the errors.
 
     A column that reveals the `known` labels is excluded. With `categories`, exactly those columns
-    are read, as those types. `row_ids` names the rows of a matrix.
+    are read, as those types. `row_ids` names a matrix's rows, and `options` are `TableOptions`.
 
     Returns:
         A row for each id, with NaN for missing values. A matrix gives a float array or CSR matrix,
         and a table a DataFrame of float64 and categorical columns.
     """
-    if decimal not in (None, ".", ","):
-        raise ValueError(f"decimal must be '.' or ',', got {decimal!r}")
-    is_file = isinstance(data, str | PathLike)
+    settings, is_file = TableOptions(**options), isinstance(data, str | PathLike)
     origin = str(data) if is_file else "features"
+    if settings.decimal not in (None, ".", ","):
+        raise ValueError(f"decimal must be '.' or ',', got {settings.decimal!r}")
     if is_file and get_extension(Path(data)) in (".npz", ".npy"):
         data, row_ids = _read_arrays(Path(data))
     elif is_file or isinstance(data, pd.DataFrame | pd.Series):
-        data = data.to_frame() if isinstance(data, pd.Series) else data
-        table = read_table(
-            data, "features", {"node": feature_id}, ids, header=features_header, **layout
-        )
-        dropped = [*map(table.find_column, list_values(drop))]
-        is_default = not is_file and isinstance(data.index, pd.RangeIndex) and data.index[0] == 0
-        table, key, rows = _match_table(table, edges, ids, feature_id, dropped, is_default)
-        used = [i for i in range(table.index_width, len(table.names)) if i not in (key, *dropped)]
+        table, used, rows = _read_table(data, edges, ids, settings)
         known = pd.Series(dtype=object) if known is None else known
         labels = known.set_axis(ids.get_indexer(known.index)).drop(-1, errors="ignore")
-        declared = [name for name in list_values(categorical) if name != known.name]
-        return _parse_table(
-            table, used, rows, labels, categories, declared, keep, decimal
-        ).set_axis(ids)
+        return _parse_table(table, used, rows, labels, categories, settings).set_axis(ids)
     matrix = _convert_matrix(data, origin)
-    rows = _match_rows(edges, ids, row_ids, matrix.shape[0], "", origin)
+    row_ids = edges.get_row_ids(matrix.shape[0], origin) if row_ids is None else row_ids
+    rows = _match_rows(edges, ids, row_ids, "", origin)
     log.info(f"{origin}: {matrix.shape[1]:,} features for {(rows >= 0).sum():,} nodes")
     if hasattr(matrix, "tocsr"):  # a sparse matrix has no room for NaN rows, so they are zero
         return matrix[rows].multiply((rows >= 0)[:, None]).tocsr()
@@ -138,45 +138,35 @@ def _convert_matrix(data: Any, origin: str) -> Any:
     return data.astype(np.result_type(data.dtype, np.float32), copy=False)
 
 
-def _match_table(
-    table: Table,
-    edges: EdgeList,
-    ids: pd.Index,
-    name: str | None,
-    dropped: list[int],
-    is_default: bool,
-) -> tuple[Table, int, np.ndarray]:
-    """Return `table` without repeated rows, its id column, and the row of each of `ids`."""
+def _read_table(
+    data: Any, edges: EdgeList, ids: pd.Index, options: TableOptions
+) -> tuple[Table, list[int], np.ndarray]:
+    """Return a table without repeated rows, its feature columns, and the row of each of `ids`."""
+    data, name = data.to_frame() if isinstance(data, pd.Series) else data, options.feature_id
+    layout = options.separator, options.features_header, options.encoding
+    table = read_table(data, "features", {"node": name}, ids, *layout)
+    dropped = [*map(table.find_column, list_values(options.drop))]
     key = columns.select_id_column(table, ids, name, "feature_id", dropped)
+    used = [i for i in range(table.index_width, len(table.names)) if i not in (key, *dropped)]
     if not table.frame.iloc[:, key].astype(str).is_unique:
-        is_repeat = table.frame.iloc[:, min(key, table.index_width) :].astype(str).duplicated()
+        is_repeat = table.frame.iloc[:, [key, *used]].astype(str).duplicated()
         table = replace(table, frame=table.frame[~is_repeat])
     row_ids = create_index(table.get_column(key, "node").tolist())
     if name is None and key < table.index_width and table.is_row_counter(0):
         are_ids = match_ids(row_ids, ids).min() >= 0
-        others = (n for i, n in enumerate(table.names) if i not in dropped)
-        if not are_ids and any(columns.has_word(other, "id") for other in others):
+        if not are_ids and any(columns.has_word(table.names[i], "id") for i in used):
             raise table.create_error("and none holds the graph's ids", "`feature_id=...`")
-        row_ids = row_ids if are_ids and not is_default else None
-    return (
-        table,
-        key,
-        _match_rows(edges, ids, row_ids, len(table.frame), table.names[key], table.origin),
-    )
+        is_default = not table.is_file and isinstance(data.index, pd.RangeIndex) and row_ids[0] == 0
+        if is_default or not are_ids:  # the rows have only numbers
+            row_ids = edges.get_row_ids(len(row_ids), table.origin)
+    return table, used, _match_rows(edges, ids, row_ids, table.names[key], table.origin)
 
 
 def _match_rows(
-    edges: EdgeList,
-    ids: pd.Index,
-    row_ids: pd.Index | None,
-    row_count: int,
-    id_name: str,
-    origin: str,
+    edges: EdgeList, ids: pd.Index, row_ids: pd.Index, id_name: str, origin: str
 ) -> np.ndarray:
-    """Find the row of each of `ids`, or -1. Rows with no `row_ids` follow the graph's order."""
-    if row_ids is None:
-        row_ids = edges.get_row_ids(row_count, origin)
-    elif not row_ids.equals(edges.ids):
+    """Find the row of each of `ids`, or -1."""
+    if row_ids is not edges.ids:
         edges.find_nodes(row_ids, id_name, origin)  # refuses ids that have another reading
     indices = match_ids(row_ids, ids, id_name)
     is_matched = indices >= 0
@@ -208,27 +198,23 @@ def _parse_table(
     rows: np.ndarray,
     labels: pd.Series,
     categories: Categories | None,
-    categorical: list[str],
-    keep: Any,
-    decimal: str | None,
+    options: TableOptions,
 ) -> pd.DataFrame:
     """Parse the `rows` of the `used` columns, or of those in `categories`, and log how."""
-    kinds = dict.fromkeys(used, "") | dict.fromkeys(
-        map(table.find_column, categorical), "categories"
-    )
-    kept = {*map(table.find_column, [*list_values(keep), *categorical])}
-    names = dict(enumerate(table.names))
+    declared = [table.find_column(n) for n in list_values(options.categorical) if n != labels.name]
+    kept = {*declared, *map(table.find_column, list_values(options.keep))}
+    names = {i: table.names[i] for i in used}
+    kinds = dict.fromkeys(declared, "categories")
     if categories is not None:
         names = {table.find_column(name): name for name in categories}
         kinds = {i: "numbers" if categories[n] is None else "categories" for i, n in names.items()}
-        used = list(names)
     parsed, groups, excluded = {}, defaultdict(list), []
-    for i in used:
-        name = names[i] if names[i] not in parsed else f"{names[i]} ({i + 1})"
-        values, kind = parse_column(table, i, decimal, kinds[i])
+    for i, name in names.items():
+        name = f"{name} ({i + 1})" if name in parsed else name
+        values, kind = parse_column(table, i, options.decimal, kinds.get(i, ""))
         has_blank = pd.isna(values).any() and len(pd.unique(values)) == 2
         if "" in (categories[name] or []) if categories else has_blank:  # a tick, or none
-            values, kind = parse_column(table, i, decimal, "categories")
+            values, kind = parse_column(table, i, None, "categories")
             values = np.where(pd.isna(values), "", values)
         values = pd.api.extensions.take(values, rows, allow_fill=True)
         if not categories and i not in kept and (reason := find_exclusion(name, values, labels)):
@@ -236,6 +222,8 @@ def _parse_table(
         else:
             parsed[name] = pd.Categorical(values) if kind == "categories" else values
             groups[kind].append(name)
+            if kind == "categories" and (pair := find_confusable_values(parsed[name].categories)):
+                log.warning(f"{table.origin}: {pair} in {name!r} look alike, and are kept separate")
     exclusions = f"excluded columns ({len(excluded):,}): {', '.join(excluded[:10])}"
     if not parsed:
         raise ValueError(f"{table.origin} has no usable feature column; {exclusions}")

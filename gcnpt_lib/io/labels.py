@@ -47,7 +47,7 @@ def read_labels(
     table, key, used = read_label_table(data, graph, node, label, **layout)
     sample = table.frame.head(1000).astype(str)
     used = [i for i in used if not describe_values({*sample.iloc[:, i].dropna()} - {""})] or used
-    if len(used) > 1:
+    if len(used) > 1 and table.has_header:
         raise table.create_error("and several could hold the labels", "`label=...`")
     origin, name = table.origin, table.names[used[0]]
     given_ids = create_index(table.get_column(key, "node").tolist())
@@ -64,7 +64,7 @@ def read_labels(
     nodes = np.where(indices >= 0, graph.ids.to_numpy(object)[indices], given_ids.to_numpy(object))
     check_classes(table, used[0], values.dropna(), missing, categorical, len(graph.ids))
     known = drop_repeats(table, pd.Series(nodes, values.index, object)[is_known], values[is_known])
-    table.report_unused_columns([key, *used])
+    table.report_unused_columns([key, used[0]])
     if len(new_ids := create_index(given_ids[indices < 0].unique().tolist())):
         pair = find_confusable_values(create_index([*graph.ids, *new_ids]))
         log.warning(

@@ -40,6 +40,7 @@ IGNORED_LINE_PATTERN = r"(?m)^([ \t,;|]+|[#%]+([ \t].*)?|```\w*|sep=.)$"
 QUOTED_CELL_PATTERN = rf'(?m)(?<![^{SEPARATORS}\n])"(?:[^"]|"")*+"(?=[{SEPARATORS}]|$)'
 SAMPLE_SIZE = 100  # lines from which the layout is inferred
 HEADER_WORDS = f"{columns.KEY_WORDS}|{columns.RELATION_WORDS}|weight|label|class"
+CELL_PATTERN = rf"0.*||{MISSING_PATTERN}"  # the types of a number and of a missing value
 HEADER_OPTIONS = {
     "edges": "`Graph.read(header={})`",
     "labels": "`header={}`",
@@ -72,8 +73,8 @@ def read_table(
             option = "`Graph.read({})`" if kind == "edges" else "`{}`"
             data = read_text(path, encoding, option=option)
     if isinstance(data, str):
-        table = _parse_text(data, origin, roles, ids, separator)
-        return _apply_header(table, kind, roles, ids, header)
+        table, titles = _parse_text(data, origin, roles, ids, separator)
+        return _apply_header(table, titles, kind, roles, ids, header)
     if (frame := data).empty:
         raise ValueError(f"{origin} is empty")
     has_header = not isinstance(frame.columns, pd.RangeIndex)
@@ -108,7 +109,8 @@ def _parse_text(
         text = pc.replace_substring_regex(text, r"(?m) \{'.*\}$", " {}")
     if not (lines := _sample_lines(text)):
         raise ValueError(f"{origin} is empty")
-    separator = separator or _infer_separator(lines.values())
+    if separator is None or not any(separator in line for line in lines.values()):
+        separator = _infer_separator(lines.values())  # one option serves every input file
     # Padding would count as columns, or hide an opening quote. Inside quotes it is kept.
     padding = rf"^ +| +$|({re.escape(separator)}) +"
     if " " in content and _contains(text, f"(?m){padding}"):
@@ -189,10 +191,12 @@ def _parse_rows(origin: str, text: Any, separator: str, start: int, width: int) 
     # An unclosed quote absorbs rows. "\v" is a line break inside a closed pair of quotes.
     cell = rf"[^{re.escape(separator)}\v]*"
     full_row = rf"\v({cell}{re.escape(separator)}){{{min(width - 1, 999)}}}{cell}(\v|$)"
-    for cells in table.columns if _contains(text, '"') else []:
+    has_quotes = _contains(text, '"')
+    for cells in table.columns if has_quotes else []:
         if (row := pc.index(pc.match_substring_regex(cells, rf"\n|{full_row}"), True).as_py()) >= 0:
             raise ValueError(f"{origin}, line {start + row}: a quote is not closed")
-    table = pa.table([pc.utf8_trim_whitespace(cells) for cells in table.columns], names)
+    restored = (pc.replace_substring(c, "\v", "\n") if has_quotes else c for c in table.columns)
+    table = pa.table([pc.utf8_trim_whitespace(cells) for cells in restored], names)
     frame = table.to_pandas(types_mapper=pd.ArrowDtype)
     frame.index += start
     if (frame := _drop_rows(frame, [""] * width)).empty:
@@ -221,14 +225,9 @@ def _check_comments(origin: str, comments: list[str], frame: pd.DataFrame, separ
 
 
 def _apply_header(
-    parsed: tuple[Table, dict[int, str]],
-    kind: str,
-    roles: Roles,
-    ids: pd.Index | None,
-    header: bool | None,
+    table: Table, titles: dict[int, str], kind: str, roles: Roles, ids: Any, header: bool | None
 ) -> Table:
     """Make the first row the header, if it is one. Only a header can have titles above it."""
-    table, titles = parsed
     frame, origin = table.frame, table.origin
     if kind == "features" and [*titles.values()] == [f"{len(frame)} {frame.shape[1] - 1}"]:
         return table  # word2vec's text format starts with its shape
@@ -252,62 +251,59 @@ def _apply_header(
 def _infer_header(table: Table, roles: Roles, ids: pd.Index | None, option: str) -> bool:
     """Decide from its names and types whether the first row is a header, or raise if in doubt."""
     first = table.frame.iloc[0].tolist()
-    body, key_count = _drop_rows(table.frame[1:], first), min(len(roles), len(first))
+    body, keys = _drop_rows(table.frame[1:], first), slice(len(roles))
     location = f"{table.origin}, line {table.frame.index[0]}: {format_sample_values(first)}"
-    question = "could be a header or a row; give " + " or ".join(map(option.format, (True, False)))
-    if any(name in first for name in roles.values() if name and not str(name).isdigit()):
-        return True
-    if not first[0] and (len(first) > 2 or ids is not None):
+    options = f"{option.format(True)} or {option.format(False)}"
+    question = f"{location} could be a header or a row; give {options}"
+    is_named_by_user = any(
+        name in first for name in roles.values() if name and not str(name).isdigit()
+    )
+    if is_named_by_user or (not first[0] and (len(first) > 2 or ids is not None)):
         return True  # pandas and R write an index with no name
+    if ids is None and _is_size_line(first, table.frame[1:]):
+        raise ValueError(f"{question} (it equals the counts of nodes and edges below it)")
 
     # A cell's type is its text with "0" for each number, so `n12` and `n7` have the same one.
-    sample = [
-        [re.sub(r"-?\d+([.,]\d+)?", "0", c) for c in row[:20]]
-        for row in [first, *body[:SAMPLE_SIZE].to_numpy()]
-    ]
-    types = [(column[0], {*column[1:]} - {""}) for column in zip(*sample, strict=True)]
-    has_own_type = any(
-        len(below) == 1
-        and "0" in min(below)
-        and not re.fullmatch(rf"0.*||{MISSING_PATTERN}", top)
-        and top not in below
+    sample = zip(first[:20], *body.iloc[:SAMPLE_SIZE, :20].to_numpy(), strict=True)
+    typed = ([re.sub(r"-?\d+([.,]\d+)?", "0", cell) for cell in column] for column in sample)
+    types = [(top, {*below} - {""}) for top, *below in typed]
+    has_row_type = ["0" in top and top in below for top, below in types[keys]]
+    has_name_type = any(
+        len(below) == 1 and "0" in min(below) and not re.fullmatch(CELL_PATTERN, top)
         for top, below in types
+        if top not in below
     )
-    is_like_row = any("0" in top and top in below for top, below in types[:key_count])
-    has_names = (
-        _names_every_role(first, roles) or sum(columns.has_word(c, HEADER_WORDS) for c in first) > 1
-    )
+    text_ids = pd.Index([]) if ids is None else convert_to_text(ids)
     if first == [str(i) for i in range(len(first))]:  # pandas' default column names
         if any(below and "0" not in below for _, below in types):
             return True
-        if ids is not None and ("0" not in convert_to_text(ids) or body.iloc[:, 0].eq("0").any()):
-            raise ValueError(f"{location} {question}")
-    if ids is None and _is_size_line(first, table.frame[1:]):
-        raise ValueError(f"{location} {question} (it equals the counts of nodes and edges below)")
-    if re.match(r"-?\d", first[0]) or (is_like_row and types[0][0] in types[0][1]):
+        if ids is not None and ("0" not in text_ids or body.iloc[:, 0].eq("0").any()):
+            raise ValueError(question)
+    if re.match(r"-?\d", first[0]) or has_row_type[0]:
         return False
-    keys = body.iloc[:, :key_count]
-    is_repeated = keys.isin({*first[:key_count]} - {""}).to_numpy(bool).any()
-    if ids is not None:  # a header has no node id, where the rows do
-        is_id = first[0] in convert_to_text(ids)
-        if is_id and _names_every_role(first, roles):
-            raise ValueError(f"{location} {question}")
-        is_row = is_repeated or is_like_row or convert_to_text(ids).isin(first).any()
-        if is_id or (is_row and not has_names and not has_own_type):
-            return False
-    elif is_repeated or is_like_row:
-        if _names_every_role(first, roles) or (has_own_type and is_repeated != is_like_row):
-            raise ValueError(f"{location} {question}")
-        return False
-    elif not (
-        has_names or has_own_type or any(columns.is_named(c, "source|sender|target") for c in first)
-    ):
-        raise ValueError(f"{location} {question}")
-    if not has_names:
+
+    is_repeated = body.iloc[:, keys].isin({*first[keys]} - {""}).to_numpy(bool).any()
+    is_row = is_repeated or any(has_row_type) or text_ids.isin(first).any()
+    is_standard, has_names = _names_every_role(first, roles), _has_header_words(first, body)
+    if ids is not None and first[0] not in text_ids:  # unlike the rows, it starts with no node id
+        is_header = is_standard or has_names or has_name_type or not is_row
+    else:
+        is_header = is_standard or (ids is None and (has_name_type or (has_names and not is_row)))
+        if is_header == is_row:
+            raise ValueError(question)
+    if is_header and not is_standard:
         log.warning(
             f"{location} is read as the header; if it is a row, give {option.format(False)}"
         )
-    return True
+    return is_header
+
+
+def _has_header_words(first: list[str], body: pd.DataFrame) -> bool:
+    """Whether `first` has technical words, or numbers two columns as `gene_a` and `gene_b` do."""
+    if pair := re.match(r"(?i)(.{3,})(1\n\1[2]|a\n\1b)(\n|$)", "\n".join(first)):
+        return not body.iloc[:, 0].str.startswith(pair[1]).any()
+    word_count = sum(columns.has_word(cell, HEADER_WORDS) for cell in first)
+    return word_count > 1 or any(columns.is_named(cell, "source|sender|target") for cell in first)
 
 
 def _is_size_line(first: list[str], body: pd.DataFrame) -> bool:

@@ -130,7 +130,7 @@ def parse_numbers(text: pd.Series, decimal: str) -> pd.Series:
 def parse_dates(text: pd.Series, is_day_first: bool) -> pd.Series:
     """Parse ISO dates, or dates like the first, as seconds from 1970. Other text becomes NaN."""
     with warnings.catch_warnings(action="ignore"):  # pandas warns if it overrules `dayfirst`
-        is_iso = re.match(r"\d{4}[-/]\d\d?[-/]", first := text.iloc[0])
+        is_iso = re.match(r"\d{4}[-/]\d\d?([-/]|$)", first := text.iloc[0])
         layout = "ISO8601" if is_iso else guess_datetime_format(first, is_day_first) or ""
     layout = layout if is_iso or ("%d" in layout and "%Y" in layout) else "%Y-%m-%d"
     dates = pd.to_datetime(text, format=layout, utc=True, errors="coerce")

@@ -193,3 +193,22 @@ def test_complete_labels_random_labels_low_confidence():
 def test_complete_labels_invalid_labels_raises_value_error(nodes, classes, message):
     with pytest.raises(ValueError, match=message):
         complete_labels(Graph.from_networkx(nx.path_graph(5)), nodes, classes, 2)
+
+
+def test_complete_labels_recall_and_auc_agree_with_accuracy():
+    graph, classes = generate_blocks(2, 150, 0.03, 0.012)
+    nodes = torch.cat([torch.arange(0, 150, 2), torch.arange(150, 300, 6)])
+    result = complete_labels(graph, nodes, 2 * classes[nodes], 3, "cpu")
+    assert np.isnan(result.recall[1]) and result.recall[0] > result.recall[2]
+    assert 0.75 * result.recall[0] + 0.25 * result.recall[2] == pytest.approx(result.accuracy)
+    separated = complete(generate_blocks(2, 150, 0.2, 0.001)[0], nodes, classes)
+    assert (separated.auc, separated.recall, separated.has_signal) == (1, (1, 1), True)
+
+
+@pytest.mark.parametrize("shares", [[0.9, 0.1], [0.4, 0.3, 0.2, 0.1]])
+def test_complete_labels_random_labels_rarely_have_signal(shares):
+    graph, rng = generate_blocks(2, 150, 0.06, 0.005)[0], np.random.default_rng(0)
+    labels = [torch.from_numpy(rng.choice(len(shares), 300, p=shares)) for _ in range(25)]
+    results = [complete(graph, torch.arange(0, 300, 2), classes) for classes in labels]
+    assert sum(result.has_signal for result in results) <= 2
+    assert np.isnan(results[0].auc) == (len(shares) > 2)

@@ -1,3 +1,5 @@
+import json
+
 import networkx as nx
 import numpy as np
 import pandas as pd
@@ -171,3 +173,144 @@ def test_read_features_array_files_are_read_or_refused(tmp_path):
     np.savez(tmp_path / "other.npz", x=X)
     with pytest.raises(ValueError, match="arrays node and vectors"):
         read_matrix(tmp_path / "other.npz")
+
+
+def read_column(write_file, cells, **options):
+    """Read `cells` as the column "c" of a file, without labels."""
+    path = write_file(pd.DataFrame({"c": cells}).rename_axis("node").to_csv())
+    edges = read_edge_list(nx.path_graph(len(cells)))
+    return read_features(path, edges, edges.ids, **options)["c"].tolist()
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["48.0%", "5%", "", "-0.5%"], [48, 5, nan, -0.5]),
+        (["−12.0", "3", "NA"], [-12, 3, nan]),
+        (["1.25", "5,975.25", "1,000,000"], [1.25, 5975.25, 1e6]),
+        (["1,25", "5.975,25", "1\xa0000"], [1.25, 5975.25, 1000]),
+        (["$5.50", "-$1,200.00", "$7"], [5.5, -1200, 7]),
+        (["0.125", "4.367", "937"], [0.125, 4.367, 937]),
+        (["TRUE", "false", "True"], [1, 0, 1]),
+        (["1970-01-02", "1970-01-01 00:01", ""], [86400, 60, nan]),
+        (["1/2/1970", "1/13/1970"], [86400, 12 * 86400]),
+        (["02.01.1970", "13.01.1970"], [86400, 12 * 86400]),
+        (["x", "", "x", ""], ["x", "", "x", ""]),
+        (["1", "", "1", ""], ["1", "", "1", ""]),
+        (["a\xa0b", "a b", "c1", "c1"], ["a b", "a b", "c1", "c1"]),
+    ],
+)
+def test_read_features_column_with_one_reading_gets_it(write_file, cells, expected):
+    np.testing.assert_equal(read_column(write_file, cells), expected)
+
+
+@pytest.mark.parametrize(
+    ("cells", "cause", "options", "expected"),
+    [
+        (["937", "4.367"], "line 3: .* two readings", {"decimal": ","}, [937, 4367]),
+        (["937", "4.367"], "decimal='.'", {"decimal": "."}, [937, 4.367]),
+        (["937", "4,367"], "two readings", {"decimal": "."}, [937, 4367]),
+        (["1", "2", "3+", "1"], "line 4: .*categorical='c'", {"categorical": "c"}, None),
+        (["18-24", "25-34"] * 2, "categorical='c'", {"categorical": ["c"]}, None),
+        (["1/2/2024", "3/4/2024"], "not supported", {"categorical": "c"}, None),
+    ],
+)
+def test_read_features_column_of_digits_needs_option(write_file, cells, cause, options, expected):
+    with pytest.raises(ValueError, match=cause):
+        read_column(write_file, cells)
+    assert read_column(write_file, cells, **options) == (expected or cells)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "node,Index,v\nd,4,1.5\nb,0,2\na,1,0.5\nc,3,0\n",
+        "node,u,v\nd,4,1.5\nb,0,2\na,1,0.5\nc,3,0\nd,4,1.5\n",
+        'node,u,note,v\nd,4,"call\nagain",1.5\nb,0,"a\n""b""",2\na,1,c,0.5\nc,3,d,0\n',
+        "4 2\nd 4 1.5 \nb 0 2 \na 1 0.5 \nc 3 0 \n",
+        "id,u,v,new_id\n90,4,1.5,d\n17,0,2,b\n35,1,0.5,a\n64,3,0,c\n",
+        "4,1.5,d\n0,2,b\n1,0.5,a\n3,0,c\n",
+    ],
+)
+def test_read_features_unusual_table_gives_same_matrix(write_file, text):
+    np.testing.assert_array_equal(read_matrix(write_file(text)), X)
+
+
+def test_read_features_row_numbers_beside_id_column_need_option(write_file):
+    frame = pd.DataFrame(X).assign(student=range(4)).iloc[[2, 0, 3, 1]].reset_index(drop=True)
+    path = write_file(frame.to_csv())
+    with pytest.raises(ValueError, match="feature_id="):
+        read_matrix(path, nx.path_graph(4))
+    np.testing.assert_array_equal(read_matrix(path, nx.path_graph(4), feature_id="student"), X)
+    np.testing.assert_array_equal(
+        read_matrix(path, nx.path_graph(4), feature_id="", drop="student"), X[[2, 0, 3, 1]]
+    )
+
+
+def test_read_features_row_numbers_without_header_need_option(write_file):
+    path = write_file("0,3,0.5\n1,0,1.5\n2,1,2.5\n3,2,3.5\n")
+    with pytest.raises(ValueError, match="each of '1', '2' could hold the node ids"):
+        read_matrix(path, nx.path_graph(4))
+    actual = read_matrix(path, nx.path_graph(4), feature_id="2", drop="1")
+    assert actual[:, 0].tolist() == [1.5, 2.5, 3.5, 0.5]
+
+
+def test_read_features_summary_names_how_columns_were_read(write_file, caplog):
+    caplog.set_level("INFO", "gcnpt_lib")
+    rows = "".join(f"{n},{i},2024-01-0{i + 1},{'xXxX'[i]}\n" for i, n in enumerate("abcd"))
+    read_matrix(write_file("node,age,joined,city\n" + rows))
+    for part in "numbers (1): 'age'", "dates (1): 'joined'", "categories (1): 'city'", "look alike":
+        assert part in caplog.text
+
+
+CLASSES = np.random.default_rng(0).integers(3, size=200)
+
+
+def list_kept_columns(columns, labels=CLASSES, **options):
+    """Read `columns` and one of noise, with the labels of the first 100 nodes."""
+    edges = read_edge_list(nx.path_graph(200))
+    frame = pd.DataFrame({"noise": np.sin(np.arange(200) ** 2), **columns})
+    return list(read_features(frame, edges, edges.ids, pd.Series(labels[:100]), **options))
+
+
+@pytest.mark.parametrize(
+    "leak",
+    [
+        np.r_[CLASSES[:100] * 10 + 5, [5] * 100],
+        np.r_[CLASSES[:100] == 1, [0] * 100],
+        np.r_[CLASSES[:99] == 2, [1], np.arange(100) % 50 == 0],
+        np.r_[CLASSES[:100], [1] * 100] + np.random.default_rng(1).normal(0, 0.05, 200),
+        np.array(["low", "high", "mid"])[np.r_[CLASSES[:100], [0] * 100]],
+    ],
+)
+def test_read_features_recoded_labels_are_excluded_unless_kept(caplog, leak):
+    assert list_kept_columns({"c": leak}) == ["noise"]
+    assert "'c' (predicts the labels" in caplog.text
+    assert list_kept_columns({"c": leak}, keep="c") == ["noise", "c"]
+
+
+def test_read_features_rescaled_regression_target_is_excluded():
+    values = np.random.default_rng(0).normal(size=200)
+    columns = {"leak": np.r_[np.exp(values[:100]), np.linspace(0, 0.1, 100)], "strong": 2 * values}
+    assert list_kept_columns(columns, values) == ["noise", "strong"]
+
+
+def test_read_features_strong_or_shifted_column_is_kept():
+    columns = {"strong": CLASSES * 10 + 5, "shifted": np.arange(200) / 7}
+    assert list_kept_columns(columns) == ["noise", *columns]
+
+
+def test_read_features_with_categories_encodes_later_table_alike(write_file):
+    edges = read_edge_list(nx.path_graph("abcd"))
+    first = "node,zone,tick,size\na,10,x,1\nb,20,,2\nc,10,x,3\nd,20,,4\n"
+    frame = read_features(write_file(first), edges, edges.ids, categorical="zone")
+    categories = json.loads(json.dumps(find_categories(frame)))
+    assert categories == {"zone": ["10", "20"], "tick": ["", "x"], "size": None}
+    later = pd.DataFrame({"size": 7, "new": 1, "tick": None, "zone": [20, 30, nan, 10]}, [*"abcd"])
+    frame = read_features(later, edges, edges.ids, categories=categories)
+    expected = [[0, 1, 1, 0, 7], [0, 0, 1, 0, 7], [nan, nan, 1, 0, 7], [1, 0, 1, 0, 7]]
+    np.testing.assert_array_equal(encode_table(frame, categories), expected)
+    with pytest.raises(ValueError, match="no column 'zone'"):
+        read_features(later.drop(columns="zone"), edges, edges.ids, categories=categories)
+    with pytest.raises(ValueError, match="column 'size' holds numbers and 'big'"):
+        read_features(later.assign(size="big"), edges, edges.ids, categories=categories)

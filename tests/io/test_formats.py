@@ -72,6 +72,11 @@ PATH_FILES = {
     "tabs.sif": "1\tbinds to\t2\n2\tbinds to\t3\n",
     "tabs.adjlist": "# a comment\n2\t1 3 # another\n\n",
     "objects.jsonl": '{"to": 2, "from": 1}\n\n{"from": "2", "to": 3}\n',
+    "header.jsonl": '["source", "target"]\n[1, 2]\n\n[2, 3]',
+    "gephi.gexf": '<gexf xmlns="http://www.gexf.net/1.3" version="1.3"><graph><nodes>'
+    f'<node id="1"/><node id="2"/><node id="3"/></nodes><edges>{PATH_EDGES}</edges></graph></gexf>',
+    "capital-weight.gml": "graph [ node [ id 1 ] node [ id 2 ] node [ id 3 ] "
+    "edge [ source 1 target 2 ] edge [ source 2 target 3 ] edge [ source 1 target 3 Weight 0 ] ]",
     "arrays.ndjson": "[1, 2]\n[2, 3]",
 }
 
@@ -104,6 +109,11 @@ def test_read_graph_other_programs_output_gives_expected_graph(write_file, name)
         ("g.jsonl", '{"from": 1, "to": 2}\n{"from": 1\n', "line 2 is not valid JSON"),
         ("g.jsonl", '{"from": 1, "to": 2}\n{"from": 1}\n', "the target is missing"),
         ("g.jsonl", '{"from": 1, "to": [2, 3]}\n', "nested values"),
+        ("g.net", "*Vertices 4 2\n*Matrix\n1 1\n0 1\n", "two-mode .Matrix is not supported"),
+        ("g.json", '{"nodes": [], "links": []}', "the format JSON is not supported"),
+        ("g.feather", b"ARROW1\xff", "the format FEATHER is not supported"),
+        ("g.csv", '[{"from": 1, "to": 2}]', "is JSON or XML, which is not supported"),
+        ("g.xlsx", "1,2\n", "not a valid workbook"),
         ("g.parquet", "1,2\n", "not valid Parquet"),
     ],
 )
@@ -147,3 +157,24 @@ def test_read_labels_ids_matching_name_attribute_need_option(tmp_path, extension
     assert len(read_labels({1: "x", 3: "y"}, read_edge_list(path, id_attribute=""))[0]) == 2
     with pytest.raises(ValueError, match="missing or repeated"):
         read_edge_list(path, id_attribute="constant")
+
+
+def test_read_graph_workbook_reads_first_sheet(tmp_path, write_workbook, caplog):
+    rows = [["Calls"], [], ["", "from", "to"], ["", 1, "007"], ["", "007", 123456789012345]]
+    path = write_workbook(tmp_path / "g.xlsx", rows, [["from", "to"], [8, 9]])
+    graph = Graph.read(path).to_networkx()
+    assert get_edge_set(graph) == {frozenset(["1", "007"]), frozenset(["007", "123456789012345"])}
+    assert "read the sheet 's0', and not s1" in caplog.text
+    with pytest.raises(ValueError, match="line 6: the target is missing"):
+        Graph.read(write_workbook(path, [*rows, ["", 5, ""]]))
+    with pytest.raises(ValueError, match="were rounded"):
+        Graph.read(write_workbook(path, [*rows, ["", 1, 1234567890123456789]]))
+
+
+@pytest.mark.parametrize("name", ["edges", "edges.parquet"])
+def test_read_graph_directory_of_parquet_parts_is_one_table(tmp_path, name):
+    frame = pd.DataFrame({"day": [1, 1, 2], "source": [1, 2, 3], "target": [2, 3, 4]})
+    frame.to_parquet(tmp_path / name, partition_cols=["day"])
+    (tmp_path / name / "_SUCCESS").touch()
+    graph = Graph.read(tmp_path / name)
+    assert (graph.ids, graph.edges.T.tolist()) == ([*"1234"], [[0, 1], [1, 2], [2, 3]])

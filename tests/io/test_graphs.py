@@ -326,3 +326,110 @@ def test_read_graph_networkx_edge_list_zero_weight_is_no_edge(tmp_path):
     (tmp_path / "graph.edgelist").write_text("\n".join(lines))
     graph = Graph.read(tmp_path / "graph.edgelist").to_networkx()
     assert len(graph) == 4 and sorted(graph.edges) == [("b", "c"), ("c", "d")]
+
+
+def create_payments():
+    edges = np.array(nx.gnm_random_graph(40, 120, seed=0).edges)
+    rng = np.random.default_rng(0)
+    return pd.DataFrame(edges, columns=["u", "v"]).assign(
+        amount=rng.uniform(1, 500, 120).round(2),
+        kind=rng.choice(["card", "cash"], 120),
+        row=range(120),
+        year=rng.integers(2000, 2010, 120),
+        other_year=rng.integers(2000, 2010, 120),
+        month=rng.integers(1, 13, 120),
+        time=rng.integers(1_600_000_000, 1_700_000_000, 120),
+        user=[f"u{u}" for u in edges[:, 0]],
+        item=[f"i{v}" for v in edges[:, 1]],
+    )
+
+
+def format_payments(columns, header):
+    return create_payments()[columns.split()].to_csv(index=False, header=header.split())
+
+
+@pytest.mark.parametrize(
+    ("columns", "header"),
+    [
+        ("u v amount kind", "from_account to_account amount currency"),
+        ("row u v amount", "id from_account to_account amount"),
+        ("u v amount kind", ":START_ID(Account) :END_ID(Account) amount:float :TYPE"),
+        ("u v amount month", "account1 account2 amount month"),
+        ("row u v month", "Id Source Target Weight"),
+        ("row u v", "index a b"),
+        ("u v kind", "a b source"),
+    ],
+)
+def test_read_graph_endpoints_are_standard_pair_or_first_two(read_text, columns, header):
+    expected = create_payments()[["u", "v"]].astype(str).to_numpy()
+    assert has_edges(read_text(format_payments(columns, header)), expected)
+
+
+@pytest.mark.parametrize(
+    ("columns", "header", "cause"),
+    [
+        ("amount u v", "c a b", "'c' holds decimals"),
+        ("time user item", "t a b", "'t' holds measurements"),
+        ("month user item", "rating a b", "'rating' holds measurements"),
+        ("row user item", "n a b", "'n' could be a row number"),
+        ("kind user item", "k a b", "'k' could be an edge type"),
+        ("u kind v", "a k b", "'a' and 'b' share more ids"),
+        ("user item year other_year", "a b valid_from valid_to", "the leading ones could be"),
+        ("u v year other_year", "source target start end", "several could be the endpoints"),
+    ],
+)
+def test_read_graph_implausible_default_endpoints_raise(read_text, columns, header, cause):
+    with pytest.raises(ValueError, match=f"{cause}.*Graph.read.source="):
+        read_text(format_payments(columns, header))
+
+
+def test_read_graph_adjacency_matrix_in_text_raises(read_text):
+    matrix = np.random.default_rng(0).integers(2, 6, size=(8, 8))
+    with pytest.raises(ValueError, match="adjacency matrix"):
+        read_text(pd.DataFrame(matrix).to_csv(index=False, header=False))
+
+
+def test_read_graph_named_index_counts_as_leading_columns(tmp_path):
+    grouped = create_payments().groupby(["user", "item"])[["amount", "month"]].sum()
+    grouped.to_parquet(tmp_path / "grouped.parquet")
+    for data in grouped, tmp_path / "grouped.parquet":
+        assert has_edges(Graph.read(data), grouped.index)
+
+
+def test_read_graph_length_of_first_ids_is_no_evidence_of_header(read_text):
+    text = "Heathrow,JFK\nAMS,CDG\nCDG,FRA\nFRA,OSL\n"
+    with pytest.raises(ValueError, match="could be a header or a row"):
+        read_text(text)
+    assert read_text(text, header=False).num_edges == 4
+    assert read_text(text.replace("Heathrow,JFK", "airport1,airport2")).num_edges == 3
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        ("100000,1\n2,1e+05\n", r"both '100000' and '1e\+05'"),
+        ("100000,ann\n1e+05,bo\n", r"both '100000' and '1e\+05'"),
+        ("1.23457E+17,4\n5,4\n", r"'1.23457E\+17' were rounded"),
+        ("1234567890123450000,1234567890123456789\n2234567890123450000,7\n", "were rounded"),
+    ],
+)
+def test_read_graph_respelled_or_rounded_ids_raise(read_text, rows, cause):
+    with pytest.raises(ValueError, match=cause):
+        read_text("source,target\n" + rows)
+
+
+def test_read_graph_consistent_exponents_and_exact_long_ids_are_kept(read_text):
+    edges = [("1e+05", "1234567890123450000"), ("2", "1234567890123450001")]
+    assert has_edges(read_text("source,target\n" + "\n".join(map(",".join, edges))), edges)
+
+
+def test_read_graph_line_break_in_cell_keeps_line_numbers(read_text):
+    text = 'source,target,note\n1,2,"call\n\nagain"\n2,3,\n'
+    assert has_edges(read_text(text), [("1", "2"), ("2", "3")])
+    with pytest.raises(ValueError, match="line 6: the target is missing"):
+        read_text(text + "3,,\n")
+
+
+def test_read_graph_two_kinds_of_node_with_relation_words_need_option(read_text):
+    with pytest.raises(ValueError, match="bipartite=True"):
+        read_text(":START_ID(Person),:END_ID(Movie)\n" + RATINGS_TEXT)

@@ -57,7 +57,7 @@ def test_read_labels_any_table_layout_gives_same_labels(read_text, text):
         ("name,age,team\nann,31,red\ndi,45,blue\n", "choose with `label="),
         ("Id,Label,Class\nann,Ann,red\ndi,Di,blue\n", "choose with `label="),
         ("node,label\nann,0.12\nbo,0.5\ndi,0.97\n", "not classes; .*label=.*regression=True"),
-        ("ann\tAnn Lee\tred\nbo\tBo Li\tred\ndi\tDi Ruiz\tblue\n", "choose with `label="),
+        ("ann\tAnn Lee\tred\nbo\tBo Li\tred\ndi\tDi Ruiz\tblue\n", "not classes; .*label="),
         ("node,label\nann,1\nbo,1.0\ncy,2\ndi,2\n", "both '1' and '1.0'"),
     ],
 )
@@ -174,3 +174,61 @@ def test_read_labels_integer_and_its_text_match_same_node(read_text):
     assert known.to_dict() == {1: "number", "1": "text"}
     with pytest.raises(ValueError, match="conflicting"):
         read_labels({1: "a", "1": "b"}, create_graph([1, 2]))
+
+
+HUNDRED = create_graph(range(100))
+
+
+@pytest.mark.parametrize(
+    ("values", "cause"),
+    [
+        ([11 + i * 7 % 30 for i in range(90)], "30 values .* not classes; .*regression=True"),
+        ([i % 30 / 4 for i in range(90)], "30 values .* not classes; .*regression=True"),
+        ([i**2 % 97 for i in range(30)], "not classes; .*regression=True"),
+        (["art", "food", "art|food"] * 9, "not classes but lists; .*create_node_task"),
+        (["['a', 'b']", "['c']", "['d']"] * 9, "not classes but lists"),
+    ],
+)
+def test_read_labels_measurements_or_lists_need_option(read_text, values, cause):
+    text = pd.Series(values, name="label").rename_axis("node").to_csv()
+    with pytest.raises(ValueError, match=cause):
+        read_text(text, HUNDRED)
+    assert read_text(text, HUNDRED, categorical="label")[0] == dict(enumerate(map(str, values)))
+
+
+@pytest.mark.parametrize(
+    "classes", [range(40), range(2001, 2013), ["Lee, Al", "Roy, Bo", "Lee, Cy"]]
+)
+def test_read_labels_class_codes_and_names_with_commas_are_classes(classes):
+    expected = {i: classes[i % len(classes)] for i in range(80)}
+    assert read_labels(expected, HUNDRED)[0].to_dict() == expected
+
+
+def test_read_labels_python_lists_raise_naming_task_builder():
+    with pytest.raises(ValueError, match=r"lists; .*create_node_task"):
+        read_labels({1: ["a"], 2: ["a", "b"]}, NUMBERS)
+
+
+@pytest.mark.parametrize(
+    ("graph_id", "label_id", "cause"),
+    [
+        ("100000", "1e+05", "has both"),
+        ("1e+05", "100000", "has both"),
+        ("123456789012345678", "1.23457E+17", "were rounded"),
+        ("123456789012345678", "123456789012345000", "were rounded"),
+    ],
+)
+def test_read_labels_id_spelled_unlike_graph_raises(read_text, graph_id, label_id, cause):
+    with pytest.raises(ValueError, match=cause):
+        read_text(f"node,label\n1,a\n{label_id},b\n", create_graph(["1", "2", graph_id]))
+
+
+def test_read_labels_row_number_named_id_beside_node_ids_needs_option(read_text):
+    text = "id,student,label\n1,6,a\n2,4,a\n3,5,b\n"
+    with pytest.raises(ValueError, match="each of 'id', 'student' could hold the node ids"):
+        read_text(text, NUMBERS)
+    assert read_text(text, NUMBERS, node="student")[0] == {6: "a", 4: "a", 5: "b"}
+
+
+def test_read_labels_column_of_decimals_is_not_label(read_text):
+    assert read_text("node,p,team\nann,0.5,red\ndi,0.25,blue\n") == (TEAMS, [])
