@@ -60,7 +60,8 @@ def embed(
 ) -> None:
     """Write a vector for every node, describing the structure around it."""
     check_output(output, [edges, Path(encoder)])
-    options = dict(_parse_layout(separator, encoding), header=header, bipartite=bipartite)
+    layout = _parse_layout(separator, encoding)
+    options: dict[str, Any] = dict(layout, header=header, bipartite=bipartite)
     graph = read_edge_list(
         edges, source=source, target=target, weight=weight, id_attribute=id_attribute, **options
     )
@@ -111,7 +112,7 @@ def classify(
         raise typer.BadParameter("give LABELS or --label-attribute")
     check_output(output, filter(None, [edges, labels, features]))
     layout = _parse_layout(separator, encoding)
-    options = dict(layout, header=header, bipartite=bipartite)
+    options: dict[str, Any] = dict(layout, header=header, bipartite=bipartite)
     graph = read_edge_list(
         edges, source=source, target=target, weight=weight, id_attribute=id_attribute, **options
     )

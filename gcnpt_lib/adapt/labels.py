@@ -20,7 +20,8 @@ from gcnpt_lib.io.values import convert_scalar, create_index, format_sample_valu
 class Targets(NamedTuple):
     """The labelled examples of a task."""
 
-    index: np.ndarray  # int64: [n] node indices or graph positions, or [2, n] for links
+    # int64: [n] node indices or graph positions, or [2, n] for links
+    index: np.ndarray  # type: ignore[assignment]
     values: np.ndarray  # int64 [n] classes, or float [n, k] with NaN for gaps
     names: tuple[Any, ...]  # the classes in sorted order, or the k target columns
 

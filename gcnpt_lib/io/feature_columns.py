@@ -120,7 +120,8 @@ def _predicts_labels(ranks: np.ndarray, labels: pd.Series) -> bool:
     counts, is_change = np.bincount(codes), codes[1:] != codes[:-1]
     changes = np.bincount(np.r_[codes[1:][is_change], codes[:-1][is_change]], minlength=len(counts))
     is_separated = changes < 0.15 * 2 * counts * (1 - counts / len(codes))
-    return is_separated.any() or (np.diff(codes) ** 2).sum() < 0.15 * 2 * len(codes) * codes.var()
+    is_sorted = (np.diff(codes) ** 2).sum() < 0.15 * 2 * len(codes) * codes.var()
+    return bool(is_separated.any() or is_sorted)
 
 
 def find_categories(frame: pd.DataFrame) -> Categories:

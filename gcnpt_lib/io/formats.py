@@ -54,7 +54,7 @@ def read_workbook(path: Path, encoding: str) -> str:
 
     check_limit("bytes for this format", path.stat().st_size, str(path))
     try:
-        workbook = load_workbook(path)
+        workbook = load_workbook(path, load_merged_cells=False)
         rows = workbook.get_sheet_by_index(0).to_python(skip_empty_area=False)
     except CalamineError as error:
         raise ValueError(f"{path} is not a valid workbook: {error}") from None
@@ -71,7 +71,8 @@ def read_workbook(path: Path, encoding: str) -> str:
 def read_json_lines(path: Path, encoding: str) -> pd.DataFrame | str:
     """Read objects as a DataFrame, and arrays as CSV text, because these may have a header."""
     # Numbers stay text, because pandas and pyarrow round large integers to floats.
-    decoder, records = json.JSONDecoder(parse_int=str, parse_float=str), {}
+    decoder = json.JSONDecoder(parse_int=str, parse_float=str)
+    records: dict[int, Any] = {}
     lines = read_text(path, encoding, "bytes for this format").split("\n")
     for number, line in enumerate(lines, 1):
         try:

@@ -240,11 +240,10 @@ def _convert_edge_index(data: Any) -> tuple[EdgeList, np.ndarray | None]:
 
     if isinstance(data, Graph):
         return EdgeList(data.edge_index.cpu().numpy(), create_index(data.ids)), None
-    edge_index, weights = get_pyg_edges(data)
+    edge_index, edge_weight = get_pyg_edges(data)
     ids = Graph.from_edge_index(edge_index, data.num_nodes).ids  # validates the indices
-    if weights is not None:
-        weights = weights.cpu().float().numpy()
-    elif getattr(data, "edge_attr", None) is not None:
+    weights = None if edge_weight is None else edge_weight.cpu().float().numpy()
+    if weights is None and getattr(data, "edge_attr", None) is not None:
         weights = np.full(edge_index.shape[1], 2)
     return EdgeList(edge_index.cpu().long().numpy(), create_index(ids)), weights
 

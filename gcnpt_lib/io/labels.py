@@ -82,7 +82,7 @@ def read_label_table(
     if isinstance(data, Mapping | pd.Series):
         rows = [(convert_scalar(key), convert_scalar(value)) for key, value in data.items()]
         frame = pd.DataFrame(rows, columns=["node", "label"], dtype=object)
-        if isinstance(getattr(data, "dtype", None), pd.CategoricalDtype):
+        if isinstance(data, pd.Series) and data.dtype == "category":
             frame["label"] = data.array
         return Table(frame, "labels", True), 0, [1]
     if not isinstance(data, str | PathLike | pd.DataFrame):
