@@ -54,8 +54,10 @@ def read_workbook(path: Path, encoding: str) -> str:
 
     check_limit("bytes for this format", path.stat().st_size, str(path))
     try:
-        workbook = load_workbook(path, load_merged_cells=False)
-        rows = workbook.get_sheet_by_index(0).to_python(skip_empty_area=False)
+        workbook = load_workbook(path)
+        rows = workbook.get_sheet_by_index(0, load_merged_cells=False).to_python(
+            skip_empty_area=False
+        )
     except CalamineError as error:
         raise ValueError(f"{path} is not a valid workbook: {error}") from None
     if len(names := workbook.sheet_names) > 1:
