@@ -7,7 +7,7 @@ with, so that a later table gives the same numbers for the same cells.
 import logging
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -21,12 +21,27 @@ from gcnpt_lib.utils.conversion import convert_features, is_pyg_data
 
 FeatureEncoding = dict[str, Any]  # a table's "categories", and each feature's "center" and "scale"
 
+# Which reader gets each keyword. The label reader gets those of LABEL_OPTIONS, and unknown ones.
+GRAPH_OPTIONS = {"source", "target", "weight", "bipartite", "id_attribute", "separator", "encoding"}
+FEATURE_OPTIONS = {field.name for field in fields(io.TableOptions)}
+LABEL_OPTIONS = {"categorical", "decimal", "separator", "encoding"}
+
 
 def read_graph(data: Any, features: Any = None, **options: Any) -> Graph:
     """Implement `Graph.read`."""
     if isinstance(data, Graph) and features is None and not options:
         return data
-    return attach_features(data, read_edges(data, features, **options), features)
+    graph_options, feature_options, others = route_options(options)
+    graph_options |= {name: others[name] for name in others.keys() - LABEL_OPTIONS}
+    edges = read_edges(data, features, **graph_options)
+    return attach_features(data, edges, features, options=feature_options)
+
+
+def route_options(options: dict[str, Any]) -> list[dict[str, Any]]:
+    """Split keywords into those for the graph, for the feature table and for the labels."""
+    label_names = LABEL_OPTIONS | options.keys() - GRAPH_OPTIONS - FEATURE_OPTIONS
+    groups = GRAPH_OPTIONS, FEATURE_OPTIONS, label_names
+    return [{name: options[name] for name in options.keys() & names} for names in groups]
 
 
 def read_edges(data: Any, features: Any, **options: Any) -> io.EdgeList:
@@ -43,6 +58,7 @@ def attach_features(
     features: Any,
     encoding: FeatureEncoding | None = None,
     known: pd.Series | None = None,
+    options: dict[str, Any] | None = None,
 ) -> Graph:
     """Build the `Graph` of the input `data`, whose structure was read as `edges`.
 
@@ -52,6 +68,7 @@ def attach_features(
         features: What `Graph.read` accepts. With None, a `Graph` keeps its own.
         encoding: A trained model's, for a table. The default is fitted to the table.
         known: The labels by node id. A table's columns that reveal them are excluded.
+        options: How to read a table: the fields of `io.TableOptions`.
     """
     if _is_x(features):
         return _convert_graph(data, use_x=True)
@@ -62,7 +79,9 @@ def attach_features(
         _warn_of_unused_x([data])
         return apply_encoding(graph, encoding)
     categories = encoding and encoding["categories"]
-    values = io.read_features(features, edges, edges.ids, known, categories=categories)
+    values = io.read_features(
+        features, edges, edges.ids, known, categories=categories, **options or {}
+    )
     if isinstance(values, pd.DataFrame):
         table = values.set_axis(edges.ids)
         return _encode_table(replace(graph, feature_table=table), encoding or fit_encoding([table]))
@@ -77,6 +96,7 @@ def read_graphs(
     features: Any = None,
     encoding: FeatureEncoding | None = None,
     fit_index: Sequence[int] | None = None,
+    options: dict[str, Any] | None = None,
 ) -> list[Graph]:
     """Read many graphs, with one encoding for all their feature tables.
 
@@ -85,6 +105,7 @@ def read_graphs(
         features: "x", or a list with each graph's features.
         encoding: A trained model's. The default is fitted to the tables.
         fit_index: The graphs to fit it to. The default is all.
+        options: As for `attach_features`.
 
     Raises:
         ValueError: If there is no graph, or `features` has another length.
@@ -98,7 +119,9 @@ def read_graphs(
         if len(features) != len(inputs):
             raise ValueError(f'features must be "x", or a list for {len(inputs):,} graphs')
         pairs = zip(inputs, features, strict=True)
-        graphs = [attach_features(g, read_edges(g, x), x, encoding) for g, x in pairs]
+        graphs = [
+            attach_features(g, read_edges(g, x), x, encoding, None, options) for g, x in pairs
+        ]
     fitted = [graphs[i] for i in fit_index or range(len(graphs))]
     if encoding is None and len(graphs) > 1 and all(g.feature_table is not None for g in fitted):
         encoding = fit_encoding([graph.feature_table for graph in fitted])

@@ -112,8 +112,9 @@ class Graph:
             data: The input; `book/your-files.md` lists the formats. What is dropped is logged.
             features: What `classify` accepts; it becomes `x`. A matrix keeps its values, and a
                 table is one-hot encoded and scaled. "x" takes a PyG `Data`'s `x` and `edge_attr`.
-            options: `source` and `target` (column names), `bipartite`, and for a file `separator`,
-                `header`, `encoding` and `id_attribute`. Ids from a file are strings, as written.
+            options: `source` and `target` (column names), `weight`, `bipartite`; for a file
+                `separator`, `header`, `encoding` and `id_attribute`; and `classify`'s keywords for
+                a feature table. Ids from a file are strings, as written.
 
         Raises:
             TypeError: If an option is unknown.

@@ -81,6 +81,7 @@ class Adapted:
         examples: Examples | Any,
         pairs: Iterable[Sequence[Hashable]] | None = None,
         features: Any = None,
+        **options: Any,
     ) -> Tensor:
         """Predict [num_examples, num_classes] probabilities, in the order of `class_names`.
 
@@ -93,6 +94,7 @@ class Adapted:
             pairs: With an unlabelled graph and a link task, the (node id, node id) pairs.
             features: The unlabelled graph's, as for the task. A table's columns are matched by
                 name. A model that was trained with features uses a graph's own `x` by default.
+            options: As for the task, for reading the graph and its feature table.
 
         Raises:
             ValueError: If `pairs` or `features` is missing, does not apply, or does not match.
@@ -100,7 +102,13 @@ class Adapted:
         model = self.model.eval()
         if not isinstance(examples, Examples):
             examples = create_unlabelled_examples(
-                model.kind, examples, pairs, features, model.has_features, self.feature_encoding
+                model.kind,
+                examples,
+                pairs,
+                features,
+                model.has_features,
+                self.feature_encoding,
+                options,
             )
         elif features is not None or pairs is not None:
             raise ValueError("pairs and features apply to a graph, and a split has its own")

@@ -12,11 +12,13 @@ from gcnpt_lib.adapt.labels import Targets, find_indices, read_targets
 from gcnpt_lib.adapt.splits import convert_mask, find_positions, read_split, split_randomly
 from gcnpt_lib.data.dataset import Dataset, Examples, Kind
 from gcnpt_lib.features import (
+    LABEL_OPTIONS,
     FeatureEncoding,
     attach_features,
     list_graphs,
     read_edges,
     read_graphs,
+    route_options,
 )
 from gcnpt_lib.graph import Graph
 from gcnpt_lib.utils.conversion import is_pyg_data
@@ -49,16 +51,21 @@ def create_node_task(
         split: Replaces the random split: the ids of the training, validation and test nodes, or
             three Boolean masks.
         regression: Whether the labels are numbers to predict, not classes.
-        options: `node`, `label` and `missing`, as for `classify`. `label` may be a list.
+        options: `classify`'s keywords for the labels and the features, where `label` may be a list;
+            and those of `Graph.read` except `header`.
 
     Raises:
         ValueError: If an id is unknown, the labels are ambiguous or too few, or splits overlap.
     """
-    edges = read_edges(graph, features)
+    graph_options, feature_options, options = route_options(options)
+    edges = read_edges(graph, features, **graph_options)
     targets = read_targets(labels, "node", edges, regression, **options)
     nodes, values = _to_tensors(targets)
-    known = pd.Series(values.reshape(len(nodes), -1)[:, 0].numpy(), edges.ids[targets.index])
-    graph = attach_features(graph, edges, features, known=known)
+    first = (
+        [targets.names[i] for i in targets.values] if values.dim() == 1 else targets.values[:, 0]
+    )
+    known = pd.Series(first, edges.ids[targets.index]).dropna()
+    graph = attach_features(graph, edges, features, known=known, options=feature_options)
 
     def find_nodes(part: Any) -> Tensor:
         return torch.from_numpy(find_indices(convert_mask(part, graph.ids), "node", edges))
@@ -94,8 +101,11 @@ def create_link_task(
     Raises:
         ValueError: If an id is unknown, a pair is listed twice, or there are too few labels.
     """
-    edges = read_edges(graph, features)
-    graph = attach_features(graph, edges, features)
+    graph_options, feature_options, options = route_options(options)
+    if labels is not None:  # these two then name the label table's columns
+        options |= {k: graph_options.pop(k) for k in graph_options.keys() & {"source", "target"}}
+    edges = read_edges(graph, features, **graph_options)
+    graph = attach_features(graph, edges, features, options=feature_options)
 
     def find_pairs(part: Any) -> Tensor:
         return links.encode_pairs(graph, torch.from_numpy(find_indices(part, "link", edges)))
@@ -107,7 +117,7 @@ def create_link_task(
         if len(keys.unique()) < len(keys):
             raise ValueError("labels lists a pair twice: (a, b) and (b, a) are the same link")
         positions = _split(keys, values, split, find_pairs, held_out, seed)
-    elif regression or options:
+    elif regression or options.keys() - LABEL_OPTIONS:
         raise ValueError("regression and the options of a label table need labels")
     else:
         given = None if split is None else read_split(split, find_pairs)
@@ -149,6 +159,9 @@ def create_graph_task(
         ValueError: If the counts differ, the labels are ambiguous or too few, or splits overlap.
     """
     graphs = list_graphs(graphs)
+    graph_options, feature_options, options = route_options(options)
+    if names := graph_options.keys() - LABEL_OPTIONS:
+        raise TypeError(f"give {', '.join(sorted(names))} to Graph.read, for each of the graphs")
     targets = read_targets(labels, "graph", len(graphs), regression, **options)
     index, values = _to_tensors(targets)
 
@@ -157,7 +170,7 @@ def create_graph_task(
         return torch.from_numpy(find_indices(part, "graph", len(graphs)))
 
     positions = _split(index, values, split, find_graphs, held_out, seed)
-    members = read_graphs(graphs, features, fit_index=index[positions[0]].tolist())
+    members = read_graphs(graphs, features, None, index[positions[0]].tolist(), feature_options)
     train, val, test = (_batch_graphs([members[j] for j in index[i]], values[i]) for i in positions)
     return _create_dataset("graph", targets.names, regression, [train], val, test)
 
@@ -169,19 +182,24 @@ def create_unlabelled_examples(
     features: Any,
     has_features: bool,
     encoding: FeatureEncoding | None,
+    options: dict[str, Any],
 ) -> Examples:
     """Wrap the arguments of `Adapted.predict` as examples with placeholder labels."""
     if (pairs is None) == (kind == "link"):
         raise ValueError(f"pairs is required for a link task and only there; this is a {kind} task")
     if features is not None and not has_features:
         raise ValueError("features was given, but the model was trained without features")
+    graph_options, feature_options, others = route_options(options)
+    if unknown := others.keys() - LABEL_OPTIONS:
+        raise TypeError(f"unknown options: {', '.join(sorted(unknown))}")
     inputs = list_graphs(data) if kind == "graph" else [data]
     if features is None and has_features and is_pyg_data(inputs[0]):
         features = "x"
     if kind == "graph":
-        return _batch_graphs(read_graphs(inputs, features, encoding), torch.zeros(len(inputs)))
-    edges = read_edges(data, features)
-    graph = attach_features(data, edges, features, encoding)
+        graphs = read_graphs(inputs, features, encoding, options=feature_options)
+        return _batch_graphs(graphs, torch.zeros(len(graphs)))
+    edges = read_edges(data, features, **graph_options)
+    graph = attach_features(data, edges, features, encoding, options=feature_options)
     index = torch.arange(graph.num_nodes)
     if pairs is not None:
         index = torch.from_numpy(find_indices(pairs, "link", edges))

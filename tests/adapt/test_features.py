@@ -166,3 +166,22 @@ def test_adapt_without_settings_ignores_noise_features_but_accepts_them(encoder)
     adapted = adapt(encoder, task)
     predicted = adapted.predict(network, features=noise).argmax(1).cpu()
     assert (predicted == torch.arange(240) // 60).float().mean() > 0.9
+
+
+def test_options_reach_graph_label_and_feature_readers(encoder, tmp_path):
+    network, table, labels = create_month(0)
+    path = tmp_path / "nodes.csv"
+    table = table.assign(
+        twin=table.node[::-1].to_numpy(), truth=labels.map({True: "y", False: "n"}).to_numpy()
+    )
+    table.rename(columns={"node": "key"}).to_csv(path, sep=";", decimal=",", index=False)
+    edges = pd.DataFrame({"day": 1, "b": table.node, "a": np.roll(table.node, 1)})
+    options = {"source": "a", "target": "b", "feature_id": "key", "drop": ["city", "twin"]}
+    task = create_node_task(edges, path, features=path, node="key", label="truth", **options)
+    assert [*task.val.graph.feature_encoding["categories"]] == ["income"]
+    adapted = adapt(encoder, task, ExtractionSettings(steps=1))
+    predictions = adapted.predict(edges, features=path, **options)
+    assert_close(predictions[task.test.index], adapted.predict(task.test))
+    assert Graph.read(edges, features=path, **options).x.shape == (len(network), 3)
+    with pytest.raises(TypeError, match="lable"):
+        create_node_task(network, labels, lable="truth")
