@@ -19,6 +19,8 @@ from gcnpt_lib import io
 from gcnpt_lib.graph import Graph
 from gcnpt_lib.utils.conversion import convert_features, is_pyg_data
 
+log = logging.getLogger(__name__)
+
 FeatureEncoding = dict[str, Any]  # a table's "categories", and each feature's "center" and "scale"
 
 # Which reader gets each keyword. The label reader gets those of LABEL_OPTIONS, and unknown ones.
@@ -71,7 +73,7 @@ def attach_features(
         options: How to read a table: the fields of `io.TableOptions`.
     """
     if _is_x(features):
-        return _convert_graph(data, use_x=True)
+        return _convert_graph(data, use_x=True).to("cpu")
     graph = data.to("cpu") if isinstance(data, Graph) else edges.to_graph()
     if features is None and known is not None and _encodes_table(graph):
         features = graph.feature_table  # it was read without the labels, so it may hold them
@@ -84,6 +86,7 @@ def attach_features(
     )
     if isinstance(values, pd.DataFrame):
         table = values.set_axis(edges.ids)
+        _warn_of_new_categories(table, categories or {})
         return _encode_table(replace(graph, feature_table=table), encoding or fit_encoding([table]))
     io.check_limit("feature values", values.shape[0] * values.shape[1], "features, made dense,")
     x = values.toarray() if hasattr(values, "toarray") else values
@@ -111,6 +114,7 @@ def read_graphs(
         ValueError: If there is no graph, or `features` has another length.
     """
     inputs = list_graphs(inputs)
+    fit_index = fit_index or range(len(inputs))
     if features is None or _is_x(features):
         graphs = [_convert_graph(data, _is_x(features)) for data in inputs]
         _warn_of_unused_x(inputs if features is None else [])
@@ -118,13 +122,18 @@ def read_graphs(
         features = features if isinstance(features, list | tuple) else [features]
         if len(features) != len(inputs):
             raise ValueError(f'features must be "x", or a list for {len(inputs):,} graphs')
+        if (
+            encoding is None
+            and inputs[1:]
+            and all(isinstance(table, pd.DataFrame) for table in features)
+        ):
+            encoding = fit_encoding([_parse_together([features[i] for i in fit_index], options)])
         pairs = zip(inputs, features, strict=True)
         graphs = [
             attach_features(g, read_edges(g, x), x, encoding, None, options) for g, x in pairs
         ]
-    fitted = [graphs[i] for i in fit_index or range(len(graphs))]
-    if encoding is None and len(graphs) > 1 and all(g.feature_table is not None for g in fitted):
-        encoding = fit_encoding([graph.feature_table for graph in fitted])
+    if encoding is None and all(graphs[i].feature_table is not None for i in fit_index):
+        encoding = fit_encoding([graphs[i].feature_table for i in fit_index])
     return [apply_encoding(graph, encoding) for graph in graphs]
 
 
@@ -160,13 +169,24 @@ def apply_encoding(graph: Graph, encoding: FeatureEncoding | None) -> Graph:
     """
     if encoding is None or graph.x is None or graph.feature_encoding == encoding:
         return graph
-    columns = list(encoding["categories"])
-    if graph.feature_table is None or not set(columns) <= set(graph.feature_table):
+    types = {name: values is None for name, values in encoding["categories"].items()}
+    table: Any = graph.feature_table if _encodes_table(graph) else pd.DataFrame()
+    if any(k not in table or (table[k].dtype.kind == "f") != types[k] for k in types):
         raise ValueError(
-            f"the model was trained on a feature table with the columns {columns!r:.200}: "
-            "give features= a table that has them"
+            f"the model was trained on a feature table with the columns {[*types]!r:.200}, and "
+            "this graph's features are not from one: give the table itself as features=. If a "
+            "column was excluded as the labels, pre-train without it"
         )
     return _encode_table(graph, encoding)
+
+
+def drop_columns(graph: Graph, names: Sequence[str]) -> Graph:
+    """Return `graph` without those of its feature table's columns `names`, which hold labels."""
+    if not names or graph.feature_table is None:
+        return graph
+    log.warning(f"features: excluded columns that hold the labels: {names!r:.200}")
+    table = graph.feature_table.drop(columns=names)
+    return _encode_table(replace(graph, feature_table=table), fit_encoding([table]))
 
 
 def select_features(graph: Graph, widths: tuple[int, ...]) -> Tensor:
@@ -183,7 +203,25 @@ def select_features(graph: Graph, widths: tuple[int, ...]) -> Tensor:
             )
     parts: list[Any] = [graph.x] if widths[0] else []
     parts += [graph.sum_edge_features()] if widths[1] else []
-    return torch.cat(parts, dim=1) if len(parts) > 1 else parts[0]
+    return (torch.cat(parts, dim=1) if len(parts) > 1 else parts[0]).float()
+
+
+def _parse_together(tables: list[pd.DataFrame], options: dict[str, Any] | None) -> pd.DataFrame:
+    """Parse many graphs' `tables` as one, since a few rows do not show a column's type."""
+    options = dict(options or {})
+    id_names = [options.pop("feature_id", None), "node", "id"]
+    union = pd.concat(tables, ignore_index=True).drop(columns=id_names, errors="ignore")
+    rows = io.EdgeList(np.empty((2, 0), np.int64), union.index)
+    return io.read_features(union, rows, rows.ids, feature_id="", **options)
+
+
+def _warn_of_new_categories(table: pd.DataFrame, categories: dict[str, Any]) -> None:
+    for name, seen in categories.items():
+        values = table[name].dropna()
+        if seen is not None and len(new := values[~values.isin(seen)]) > max(5, len(values) / 2):
+            log.warning(
+                f"features: most of {name!r} was unseen in training, such as {new.iloc[0]!r}"
+            )
 
 
 def _encode_table(graph: Graph, encoding: FeatureEncoding) -> Graph:
@@ -210,9 +248,7 @@ def _convert_graph(data: Any, use_x: bool) -> Graph:
 
 def _warn_of_unused_x(inputs: Sequence[Any]) -> None:
     if any(is_pyg_data(data) and getattr(data, "x", None) is not None for data in inputs):
-        logging.getLogger(__name__).warning(
-            "graph: its node features are not used; to use them, pass features='x'"
-        )
+        log.warning("graph: its node features are not used; to use them, pass features='x'")
 
 
 def _is_x(features: Any) -> bool:

@@ -9,6 +9,7 @@ from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 
@@ -17,7 +18,6 @@ from gcnpt_lib.utils.sparse import SparseMatrix, compute_row_starts, find_row_en
 
 if TYPE_CHECKING:
     import networkx as nx
-    import pandas as pd
     import scipy.sparse
 
 
@@ -144,7 +144,9 @@ class Graph:
             for name in ("x", "edge_attr")
         )
         bound, encoding = max(g.degree_bound for g in graphs), first.feature_encoding
-        return cls(torch.cat(shifted, dim=1), range(total), bound, x, edge_attr, None, encoding)
+        tables = [g.feature_table for g in graphs if g.feature_table is not None]
+        table = pd.concat(tables, ignore_index=True) if len(tables) == len(graphs) else None
+        return cls(torch.cat(shifted, dim=1), range(total), bound, x, edge_attr, table, encoding)
 
     @property
     def num_nodes(self) -> int:

@@ -40,8 +40,7 @@ class FeatureInput(nn.Module):
         widths = graphs[0].feature_widths
         if not any(widths):
             return None
-        # Graphs that differ only in their hidden edges share one `x`.
-        parts = [select_features(g, widths).cpu() for g in {id(g.x): g for g in graphs}.values()]
+        parts = [select_features(graph, widths).cpu() for graph in graphs]
         compressor, z = FeatureCompressor.fit((torch.cat(parts) if parts[1:] else parts[0]).numpy())
         if not compressor.width:
             return None

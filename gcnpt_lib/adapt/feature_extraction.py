@@ -61,7 +61,9 @@ class FeatureExtraction(AdaptedModel):
         mixed = (weights @ inputs.flatten(1)).view(inputs.shape[1:])
         h = self.input_projection(dropout(mixed, rate))
         if batch.features is not None:
-            h = h + F.linear(dropout(batch.features, rate), self.feature_gates * self.feature_projection.weight)
+            h = h + F.linear(
+                dropout(batch.features, rate), self.feature_gates * self.feature_projection.weight
+            )
         for layer, propagation in zip(self.layers, batch.propagations, strict=True):
             h = layer(propagation, h)
         return self.head(dropout(h, rate), batch)

@@ -42,7 +42,8 @@ def adapt(
     if not isinstance(encoder, Encoder):
         raise TypeError(f"encoder must be an Encoder, got {type(encoder).__name__}")
     prepared = prepare_dataset(dataset, encoder, resolve_device(device))
-    feature_input = FeatureInput.fit(prepared.train_graphs)
+    graphs = prepared.train_graphs
+    feature_input = FeatureInput.fit(graphs[:1] if dataset.kind == "link" else graphs)  # one x
     compute_loss = partial(metrics.compute_loss, dataset.objective)
     compute_scores = partial(metrics.compute_validation_scores, dataset.objective)
 

@@ -4,8 +4,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
+
+from gcnpt_lib.io import EdgeList
 
 SPLIT_NAMES = ("training", "validation", "test")
 
@@ -52,13 +55,21 @@ def find_positions(labelled_keys: Tensor, split_keys: list[Tensor]) -> list[Tens
     return positions
 
 
-def convert_mask(part: Any, ids: Sequence[Any]) -> Any:
-    """Convert a Boolean mask, such as PyG's `train_mask`, to the `ids` that it selects."""
+def convert_mask(part: Any, nodes: EdgeList | int, labels: Any = None) -> Any:
+    """Convert a Boolean mask, such as PyG's `train_mask`, to the ids that it selects.
+
+    A mask has no ids, so like a list of `labels` it needs `nodes` to have one plausible order.
+    """
     values = part.tolist() if hasattr(part, "tolist") else list(part)
     if not all(isinstance(value, bool | np.bool_) for value in values):
         return values
-    if hasattr(part, "iloc"):  # a Series names its own rows
+    if isinstance(part, pd.Series) and not isinstance(nodes, int):  # it names its own rows
+        has_row_numbers = isinstance(labels, pd.DataFrame) and part.index.name is None
+        if has_row_numbers and labels.shape[1] > 1 and part.index.equals(labels.index):
+            raise ValueError("split: the mask's index may hold row numbers; give the nodes' ids")
         return part.index[part.to_numpy(bool)].tolist()
-    if len(values) != len(ids):
-        raise ValueError(f"split: a mask must have {len(ids):,} entries, got {len(values):,}")
+    count = nodes if isinstance(nodes, int) else len(nodes.ids)
+    if len(values) != count:
+        raise ValueError(f"split: a mask must have {count:,} entries, got {len(values):,}")
+    ids = range(count) if isinstance(nodes, int) else nodes.get_row_ids(count, "split")
     return [node for node, is_selected in zip(ids, values, strict=True) if is_selected]

@@ -1,8 +1,10 @@
 """Downstream tasks from a user's own graphs and labels."""
 
 from collections.abc import Iterable, Sequence
+from os import PathLike
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
@@ -13,18 +15,16 @@ from gcnpt_lib.adapt.splits import convert_mask, find_positions, read_split, spl
 from gcnpt_lib.data.dataset import Dataset, Examples, Kind
 from gcnpt_lib.features import (
     LABEL_OPTIONS,
-    FeatureEncoding,
     attach_features,
+    drop_columns,
     list_graphs,
     read_edges,
     read_graphs,
     route_options,
 )
 from gcnpt_lib.graph import Graph
-from gcnpt_lib.utils.conversion import is_pyg_data
 
 HELD_OUT = (0.1, 0.2)  # the default validation and test fractions
-NUM_LINK_FOLDS = 5
 
 
 def create_node_task(
@@ -66,9 +66,14 @@ def create_node_task(
     )
     known = pd.Series(first, edges.ids[targets.index]).dropna()
     graph = attach_features(graph, edges, features, known=known, options=feature_options)
+    is_same_table = labels is features or (
+        isinstance(features, str | PathLike) and str(features) == str(labels)
+    )
+    label_names = np.atleast_1d(options.get("label") or "label") if is_same_table else []
+    graph = drop_columns(graph, _find_label_columns(graph, targets, label_names))
 
     def find_nodes(part: Any) -> Tensor:
-        return torch.from_numpy(find_indices(convert_mask(part, graph.ids), "node", edges))
+        return torch.from_numpy(find_indices(convert_mask(part, edges, labels), "node", edges))
 
     positions = _split(nodes, values, split, find_nodes, held_out, seed)
     train, val, test = (Examples(graph, nodes[i], values[i]) for i in positions)
@@ -114,14 +119,14 @@ def create_link_task(
         targets = read_targets(labels, "link", edges, regression, **options)
         pairs, values = _to_tensors(targets)
         keys, names = links.encode_pairs(graph, pairs), targets.names
-        if len(keys.unique()) < len(keys):
-            raise ValueError("labels lists a pair twice: (a, b) and (b, a) are the same link")
         positions = _split(keys, values, split, find_pairs, held_out, seed)
     elif regression or options.keys() - LABEL_OPTIONS:
         raise ValueError("regression and the options of a label table need labels")
     else:
+        sides = edges.attributes.get("bipartite")  # networkx's convention
+        sides = sides.tolist() if sides is not None and sides.isin((0, 1)).all() else None
         given = None if split is None else read_split(split, find_pairs)
-        keys, values, given = links.sample_examples(graph, given, seed)
+        keys, values, given = links.sample_examples(graph, given, seed, sides)
         names = (False, True)
         positions = find_positions(keys, given) if given else split_randomly(values, held_out, seed)
 
@@ -129,9 +134,7 @@ def create_link_task(
         return Examples(visible, links.decode_pairs(graph, keys[index]), values[index])
 
     visible = links.hide_edges(graph, keys[torch.cat(positions[1:])])
-    order = torch.randperm(len(positions[0]), generator=torch.Generator().manual_seed(seed))
-    folds = positions[0][order].tensor_split(min(NUM_LINK_FOLDS, len(order)))
-    train = [create_examples(links.hide_edges(visible, keys[fold]), fold) for fold in folds]
+    train = [create_examples(*fold) for fold in links.hide_in_folds(visible, keys, positions[0])]
     val, test = (create_examples(visible, index) for index in positions[1:])
     return _create_dataset("link", names, regression, train, val, test)
 
@@ -166,44 +169,25 @@ def create_graph_task(
     index, values = _to_tensors(targets)
 
     def find_graphs(part: Any) -> Tensor:
-        part = convert_mask(part.to_numpy() if hasattr(part, "iloc") else part, range(len(graphs)))
-        return torch.from_numpy(find_indices(part, "graph", len(graphs)))
+        return torch.from_numpy(find_indices(convert_mask(part, len(graphs)), "graph", len(graphs)))
 
     positions = _split(index, values, split, find_graphs, held_out, seed)
     members = read_graphs(graphs, features, None, index[positions[0]].tolist(), feature_options)
-    train, val, test = (_batch_graphs([members[j] for j in index[i]], values[i]) for i in positions)
+    train, val, test = (batch_graphs([members[j] for j in index[i]], values[i]) for i in positions)
     return _create_dataset("graph", targets.names, regression, [train], val, test)
 
 
-def create_unlabelled_examples(
-    kind: Kind,
-    data: Any,
-    pairs: Iterable[Any] | None,
-    features: Any,
-    has_features: bool,
-    encoding: FeatureEncoding | None,
-    options: dict[str, Any],
-) -> Examples:
-    """Wrap the arguments of `Adapted.predict` as examples with placeholder labels."""
-    if (pairs is None) == (kind == "link"):
-        raise ValueError(f"pairs is required for a link task and only there; this is a {kind} task")
-    if features is not None and not has_features:
-        raise ValueError("features was given, but the model was trained without features")
-    graph_options, feature_options, others = route_options(options)
-    if unknown := others.keys() - LABEL_OPTIONS:
-        raise TypeError(f"unknown options: {', '.join(sorted(unknown))}")
-    inputs = list_graphs(data) if kind == "graph" else [data]
-    if features is None and has_features and is_pyg_data(inputs[0]):
-        features = "x"
-    if kind == "graph":
-        graphs = read_graphs(inputs, features, encoding, options=feature_options)
-        return _batch_graphs(graphs, torch.zeros(len(graphs)))
-    edges = read_edges(data, features, **graph_options)
-    graph = attach_features(data, edges, features, encoding, options=feature_options)
-    index = torch.arange(graph.num_nodes)
-    if pairs is not None:
-        index = torch.from_numpy(find_indices(pairs, "link", edges))
-    return Examples(graph, index, torch.zeros(index.shape[-1]))
+def _find_label_columns(graph: Graph, targets: Targets, names: Iterable[str]) -> list[str]:
+    """Find the feature columns among `names`, or equal to one of several labels or targets."""
+    table = pd.DataFrame() if graph.feature_table is None else graph.feature_table
+    found = [name for name in table if name in names]
+    for name in (
+        table.select_dtypes(float).columns.difference(found) if targets.values.ndim == 2 else []
+    ):
+        is_equal = table[name].to_numpy()[targets.index, None] == targets.values
+        if (is_equal | np.isnan(targets.values)).all(axis=0).any():
+            found.append(name)
+    return found
 
 
 def _split(
@@ -225,10 +209,15 @@ def _create_dataset(
     labels = torch.cat([part.labels for part in train])
     if labels.dim() == 2 and (is_empty := labels.isnan().all(0)).any():
         raise ValueError(f"labels: {names[int(is_empty.nonzero()[0])]!r} has no training example")
+    if regression:
+        mean, scale = labels.nanmean(0), (labels - labels.nanmean(0)).abs().nanmean(0)
+        if ((scale < 1e-5 * mean.abs()) & (len(labels) > 1)).any():
+            raise ValueError("labels: a target varies too little for float32; subtract its mean")
     splits = tuple(train), val, test
     return Dataset(f"{kind}s", kind, len(names), *splits, names, is_regression=regression)
 
 
-def _batch_graphs(graphs: Sequence[Graph], labels: Tensor) -> Examples:
+def batch_graphs(graphs: Sequence[Graph], labels: Tensor) -> Examples:
+    """Join `graphs` into the examples of a graph task."""
     sizes = torch.tensor([graph.num_nodes for graph in graphs])
     return Examples(Graph.batch(graphs), torch.repeat_interleave(sizes), labels)

@@ -12,7 +12,7 @@ from gcnpt_lib.adapt.prepared import PreparedExamples
 from gcnpt_lib.utils.acceleration import is_accelerated
 from gcnpt_lib.utils.cuda_graphs import CapturedFunction
 from gcnpt_lib.utils.muon import Muon
-from gcnpt_lib.utils.schedule import compute_rate_factor
+from gcnpt_lib.utils.schedule import set_learning_rates
 
 Metric = Callable[[Tensor, Tensor], Tensor]  # of the logits and the labels
 
@@ -51,9 +51,7 @@ def train_model(
 
     run_step, run_validation = (CapturedFunction(f, device) for f in (train_step, validate))
     for step in range(1, settings.steps + 1):
-        for muon in optimizers[1:]:
-            for group in muon.param_groups:
-                group["lr"].fill_(group["peak_lr"] * compute_rate_factor(step - 1, settings.steps))
+        set_learning_rates(optimizers, step - 1, settings.steps)
         loss = run_step(batches[step % len(batches)])
         if step % settings.validate_every == 0 or step == settings.steps:
             log[step] = torch.cat([loss[..., None], run_validation(validation)], dim=-1)

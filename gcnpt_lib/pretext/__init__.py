@@ -15,7 +15,7 @@ from gcnpt_lib.pretext.corpus import (
 from gcnpt_lib.pretext.denoise import Denoising, MaskedEdgeBatch, NeuralTensorNetwork, mask_edges
 from gcnpt_lib.pretext.dgi import DGI
 from gcnpt_lib.pretext.grace import GRACE
-from gcnpt_lib.pretext.graphmae import GraphMAE
+from gcnpt_lib.pretext.graphmae import GraphMAE, compute_scaled_cosine_error
 from gcnpt_lib.pretext.model import PretextModel
 from gcnpt_lib.pretext.task import Encode, Outcome, PretextTask, compute_binary_loss
 from gcnpt_lib.pretext.train import TASKS, PretrainSettings, evaluate, pretrain
@@ -47,6 +47,7 @@ __all__ = [
     "compute_pretext_targets",
     "compute_ranking_loss",
     "compute_rate_factor",
+    "compute_scaled_cosine_error",
     "detect_clusters",
     "evaluate",
     "generate_corpus_graph",

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from gcnpt_lib.encoder import Encoder
+from gcnpt_lib.features import apply_encoding
 from gcnpt_lib.graph import Graph
 from gcnpt_lib.pretext.corpus import PretextBatch
 from gcnpt_lib.pretext.task import Outcome, PretextTask
@@ -26,6 +27,8 @@ class PretextModel(nn.Module):
             width, num_features = encoder.settings.width, encoder.settings.num_features
         elif example is None or example.x is None:
             raise ValueError(f"the encoder {type(encoder).__name__} needs graphs with features")
+        elif any(getattr(module, "cached", False) for module in encoder.modules()):
+            raise ValueError("the encoder must have cached=False: pretext tasks change its graph")
         else:
             nodes = torch.arange(min(example.num_nodes, 16), device=example.device)
             example = example.subgraph(nodes).to(next(encoder.parameters()).device)
@@ -44,6 +47,7 @@ class PretextModel(nn.Module):
         """[num_nodes, width]: the encoder's output."""
         if isinstance(self.encoder, Encoder):
             return self.encoder(graph)[-1]
+        graph = apply_encoding(graph, getattr(self.encoder, "feature_encoding", None))
         if graph.edge_attr is not None and _accepts_edge_features(self.encoder):
             return self.encoder(graph.x, graph.edge_index, edge_attr=graph.edge_attr)
         return self.encoder(graph.x, graph.edge_index)

@@ -22,7 +22,7 @@ from gcnpt_lib.utils.acceleration import is_standard, use_acceleration
 from gcnpt_lib.utils.cuda_graphs import CapturedFunction
 from gcnpt_lib.utils.muon import Muon
 from gcnpt_lib.utils.runtime import Device, resolve_device, use_seed
-from gcnpt_lib.utils.schedule import compute_rate_factor
+from gcnpt_lib.utils.schedule import set_learning_rates
 
 TASKS: Tasks = {"denoise": Denoising, "centrality": CentralityRanking, "cluster": ClusterDetection}
 FEATURE_EPOCHS = 200  # on Cora, the linear probes peak within 100 epochs and then decline
@@ -117,9 +117,7 @@ def pretrain(
             log = torch.empty(settings.steps, len(tasks), 2, device=device)
             stream = cycle_batches(batches)
             for step in tqdm(range(settings.steps), "pre-training", disable=not progress):
-                for optimizer in optimizers:
-                    [group] = optimizer.param_groups
-                    group["lr"].fill_(group["peak_lr"] * compute_rate_factor(step, settings.steps))
+                set_learning_rates(optimizers, step, settings.steps)
                 log[step] = run_step(next(stream))
                 if callback:
                     callback(step + 1, model)

@@ -9,6 +9,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 from torch_geometric.data import Batch, Data
+from torch_geometric.nn import GCN
 
 from gcnpt_lib import Encoder, EncoderSettings, Graph
 from gcnpt_lib.adapt import (
@@ -21,6 +22,7 @@ from gcnpt_lib.adapt import (
     create_node_task,
     prepare_batch,
 )
+from gcnpt_lib.pretext import DGI, PretrainSettings, pretrain
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
 SETTINGS = {
@@ -82,8 +84,81 @@ def test_predict_mismatched_features_raise(encoder):
         adapted.predict(network, features=table.drop(columns="income"))
     with pytest.raises(ValueError, match="feature table"):
         adapted.predict(network, features=np.ones((200, 4)))
-    with pytest.raises(ValueError, match="trained without features"):
-        adapt(encoder, create_node_task(network, labels), settings).predict(network, features=table)
+    on_matrix = create_node_task(network, labels, features=table[["income"]].to_numpy())
+    with pytest.raises(ValueError, match="trained on a feature matrix"):
+        adapt(encoder, on_matrix, settings).predict(network, features=table[["node", "income"]])
+    other = Graph.read(network, features=create_month(1)[1].assign(city=[1, 2] * 100))
+    with pytest.raises(ValueError, match="give the table itself"):
+        adapted.predict(other)
+    other = Graph.read(network, features=create_month(1)[1])
+    with pytest.raises(ValueError, match="give the table itself"):
+        adapted.predict(other.with_features(torch.zeros(200, 4)))
+
+
+def test_predict_unseen_categories_warn(encoder, caplog):
+    network, table, labels = create_month(0)
+    task = create_node_task(network, labels, features=table)
+    adapted = adapt(encoder, task, ExtractionSettings(steps=1))
+    adapted.predict(network, features=table.assign(city=table.city.str.upper()))
+    assert "most of 'city' was unseen in training" in caplog.text
+
+
+def test_predict_fills_gaps_with_training_means(encoder):
+    x = 100 + torch.randn(30, 2)
+    task = create_node_task(nx.path_graph(30), [0, 1] * 15, features=x)
+    adapted = adapt(encoder, task, ExtractionSettings(steps=5))
+    expected = adapted.predict(nx.empty_graph(1), features=x.mean(0, keepdim=True))
+    gaps = torch.full((1, 2), torch.nan)
+    assert_close(adapted.predict(nx.empty_graph(1), features=gaps.numpy()), expected)
+    assert_close(adapted.predict(Data(gaps, torch.zeros(2, 0).long())), expected)
+
+
+@pytest.mark.parametrize(
+    ("options", "is_same_table"),
+    [
+        ({"label": ["spend", "margin"], "regression": True}, False),
+        ({"label": ["p", "q"]}, False),
+        ({"label": "tags"}, True),
+    ],
+)
+def test_create_node_task_excludes_every_label_column(options, is_same_table):
+    network, table, _ = create_month(0)
+    rng = np.random.default_rng(1)
+    table[["spend", "margin"]], table[["p", "q"]] = (
+        rng.random((200, 2)),
+        rng.integers(2, size=(200, 2)),
+    )
+    table["tags"] = rng.choice(["a|b", "b|c", "a", "c"], 200)
+    features = table if is_same_table else table.copy()
+    task = create_node_task(network, table, features=features, **options)
+    expected = {*table} - {"node", *np.atleast_1d(options["label"])}
+    assert {*task.val.graph.feature_encoding["categories"]} == expected
+
+
+def test_small_table_for_each_graph_is_pre_trained_and_adapted():
+    rng, graphs = np.random.default_rng(0), [nx.path_graph(3 + i % 3) for i in range(24)]
+    tables = [
+        pd.DataFrame({"node": [*g], "atom": rng.choice([*"CNOS"], len(g)), "charge": i % 2})
+        for i, g in enumerate(graphs)
+    ]
+    recipe = PretrainSettings(steps=2, encoder=EncoderSettings(depth=1, width=16))
+    model, _ = pretrain(graphs, {"dgi": DGI}, recipe, features=tables)
+    task = create_graph_task(graphs, [0, 1] * 12, features=tables)
+    adapted = adapt(model.encoder, task, SETTINGS["ft"])
+    assert adapted.feature_encoding["categories"].keys() == {"atom", "charge"}
+    assert adapted.predict(graphs[:4], features=tables[:4]).argmax(1).tolist() == [0, 1, 0, 1]
+
+
+def test_pyg_encoder_applies_its_feature_encoding():
+    network, table, _ = create_month(0)
+    arguments = network, {"dgi": DGI}, PretrainSettings(steps=1), "cpu"
+    model, _ = pretrain(*arguments, encoder=GCN(4, 8, 1), features=table)
+    tables = table, table.assign(income=10 * table.income)
+    assert not torch.allclose(
+        *(model.encode(Graph.read(network, features=t)) for t in tables), atol=0.1
+    )
+    with pytest.raises(ValueError, match="cached=False"):
+        pretrain(*arguments, encoder=GCN(4, 8, 1, cached=True), features=table)
 
 
 def test_create_node_task_excludes_label_column_of_graph_read_earlier(caplog):

@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 from torch.testing import assert_close
 
 from gcnpt_lib import Graph
-from gcnpt_lib.adapt import ExtractionSettings, adapt, create_link_task
+from gcnpt_lib.adapt import Adapted, ExtractionSettings, adapt, create_link_task
 from gcnpt_lib.adapt.pairs import compute_pair_features, count_walks
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)]
@@ -82,3 +82,30 @@ def test_compute_pair_features_ignore_node_and_endpoint_order():
     expected = compute_pair_features(Graph.from_networkx(CLUSTERED), pairs, None)
     actual = compute_pair_features(Graph.from_networkx(reordered), 399 - pairs.flip(0), None)
     assert_close(actual, expected, atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("case", ["stray edge", "shuffled"])
+def test_create_link_task_finds_sides_of_imperfect_graph(case):
+    generated = nx.bipartite.gnmk_random_graph(200, 50, 1500 if case == "stray edge" else 120, 0)
+    network = nx.empty_graph(np.random.default_rng(0).permutation(250).tolist())
+    network.add_edges_from(generated.edges)
+    if case == "stray edge":
+        network.add_edge(0, 1)
+    else:  # its many components have sides only by this attribute
+        nx.set_node_attributes(network, dict(generated.nodes(data="bipartite")), "bipartite")
+    test = create_link_task(network).test
+    negatives = [
+        pair for pair, label in zip(list_pairs(test), test.labels, strict=True) if not label
+    ]
+    assert all((u < 200) != (v < 200) for u, v in negatives)
+
+
+def test_predict_hides_edge_of_requested_pair(encoder, tmp_path):
+    settings = ExtractionSettings(steps=20, pair_features=True)
+    adapt(encoder, create_link_task(CLUSTERED), settings).save(tmp_path / "model")
+    adapted, [edge] = Adapted.load(tmp_path / "model"), [*CLUSTERED.edges][:1]
+    non_edge, without = next(nx.non_edges(CLUSTERED)), CLUSTERED.copy()
+    without.remove_edge(*edge)
+    hidden, other = adapted.predict(without, [edge])[0], adapted.predict(CLUSTERED, [non_edge])[0]
+    actual = adapted.predict(CLUSTERED, [edge, non_edge, edge[::-1]])
+    assert_close(actual, torch.stack([hidden, other, hidden]))

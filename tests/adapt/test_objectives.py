@@ -161,3 +161,17 @@ def test_load_keeps_tuple_class_names(encoder, tmp_path):
     task = create_node_task(nx.path_graph(8), {node: ("a", (node % 2,)) for node in range(8)})
     adapt(encoder, task, ExtractionSettings(steps=1)).save(tmp_path / "model")
     assert Adapted.load(tmp_path / "model").class_names == (("a", (0,)), ("a", (1,)))
+
+
+def test_create_node_task_ambiguous_masks_raise():
+    table = pd.DataFrame({"node": [3, 1, 0, 5, 4, 2], "label": [0, 1] * 3})
+    masks = [table.index // 2 == part for part in range(3)]
+    with pytest.raises(ValueError, match="ambiguous"):
+        create_node_task(nx.path_graph(table.node), table, split=masks)
+    with pytest.raises(ValueError, match="row numbers"):
+        create_node_task(nx.path_graph(6), table, split=[*map(pd.Series, masks)])
+
+
+def test_create_node_task_target_below_float32_resolution_raises():
+    with pytest.raises(ValueError, match="subtract its mean"):
+        create_node_task(NETWORK, 1.7e9 + 15 * X[:, 0], regression=True)

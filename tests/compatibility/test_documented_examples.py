@@ -1,4 +1,4 @@
-"""The examples, options and messages in the README and manual pages of commit 64f0e79."""
+"""The examples, options and messages in the README and manual pages of 64f0e79 and 7e82c2f."""
 
 import logging
 import shlex
@@ -12,7 +12,7 @@ import pytest
 import torch
 
 from gcnpt_lib import Encoder, Graph, classify, cli, data, embed
-from gcnpt_lib.adapt import Adapted, ExtractionSettings, adapt
+from gcnpt_lib.adapt import Adapted, ExtractionSettings, FineTuningSettings, adapt, create_node_task
 from gcnpt_lib.experiment import Experiment
 from gcnpt_lib.pretext import CorpusSettings, PretrainSettings, build_corpus, evaluate, pretrain
 
@@ -86,6 +86,25 @@ def test_adapt_reference_example_returns_scores():
     assert adapted.predict(task.test).shape == (len(task.test.labels), 4)
     assert {"task", "step", "loss", "accuracy"} <= set(history.columns)
     assert list(evaluate(model, corpus[:1])["task"]) == ["denoise", "centrality", "cluster"]
+
+
+def test_adapt_own_model_example_predicts_other_graph():
+    club = nx.karate_club_graph()
+    task = create_node_task(club, dict(club.nodes(data="club")))
+    adapt(Encoder.pretrained(), task, FineTuningSettings(steps=20)).save("club.safetensors")
+    adapted = Adapted.load("club.safetensors")
+    assert adapted.class_names == ("Mr. Hi", "Officer")
+    assert adapted.predict(nx.barbell_graph(5, 1)).shape == (11, 2)
+
+
+def test_gcnpt_features_example_writes_probabilities(run_gcnpt):
+    pd.DataFrame({"node": NODES, "age": [30, 61, 35, 41, 52, 58]}).to_csv(
+        "features.csv", index=False
+    )
+    command = "gcnpt classify edges.csv labels.csv --features features.csv --probabilities -o p.csv"
+    assert run_gcnpt(command) == 0
+    assert list(pd.read_csv("p.csv"))[-2:] == ["probability_blue", "probability_red"]
+    assert len(classify("edges.csv", {"ann": "red", "bo": "blue"}, features="features.csv")) == 6
 
 
 def test_graph_documented_attributes_describe_path_graph():

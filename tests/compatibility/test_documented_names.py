@@ -1,4 +1,4 @@
-"""Every name, keyword, settings field and command that commit 64f0e79 documented still exists."""
+"""Every name, keyword, settings field and command that a release documented still exists."""
 
 import inspect
 import re
@@ -14,8 +14,11 @@ ROOT = Path(__file__).parents[2]
 TRAIN_FIELDS = "steps learning_rate weight_decay dropout validate_every links_per_step"
 # Parameters in their documented order. Those after `*` are keyword-only.
 SIGNATURES = {
-    "embed": "graph encoder * layer device",
-    "classify": "graph labels * device node label missing separator header encoding",
+    "embed": "graph encoder * layer device bipartite id_attribute",
+    "classify": (
+        "graph labels * device node label missing separator header encoding features "
+        "probabilities bipartite id_attribute label_attribute"
+    ),
     "Graph.read": "data * source target header separator encoding",
     "Graph.from_edge_index": "edge_index num_nodes ids",
     "Graph.from_networkx": "graph",
@@ -36,9 +39,10 @@ SIGNATURES = {
     "encoder.EncoderSettings": "depth width sinusoidal skip norm norm_first",
     "pretext.build_corpus": "settings",
     "pretext.CorpusSettings": "num_graphs sizes edges_per_node triangle_probability seed",
-    "pretext.pretrain": "corpus tasks settings device progress",
+    "pretext.pretrain": "corpus tasks settings device progress encoder",
     "pretext.PretrainSettings": (
-        "steps graphs_per_step learning_rate weight_decay loss_weights encoder seed"
+        "steps graphs_per_step learning_rate weight_decay loss_weights encoder seed "
+        "muon_rate muon_weight_decay"
     ),
     "pretext.evaluate": "model corpus",
     "pretext.PretextTask.forward": "self encode batch",
@@ -48,10 +52,22 @@ SIGNATURES = {
     "pretext.CentralityRanking": "width",
     "pretext.ClusterDetection": "width",
     "adapt.adapt": "encoder dataset settings seed device",
-    "adapt.Adapted.predict": "self examples",
+    "adapt.Adapted.predict": "self examples pairs",
     "adapt.Adapted.score": "self test",
-    "adapt.ExtractionSettings": f"{TRAIN_FIELDS} normalise floor hops depth width skip",
+    "adapt.ExtractionSettings": (
+        f"{TRAIN_FIELDS} normalise floor hops depth width skip init_scale * weight_scale muon_rate"
+    ),
     "adapt.FineTuningSettings": f"{TRAIN_FIELDS} normalise floor hops encoder_rate layer_decay",
+    "adapt.adapt_stacked": "encoders dataset settings seeds device",
+    "adapt.create_node_task": "graph labels held_out seed",
+    "adapt.create_link_task": "graph labels held_out seed",
+    "adapt.create_graph_task": "graphs labels held_out seed",
+    "adapt.Adapted.save": "self path",
+    "adapt.Adapted.load": "path device",
+    "transforms.AddPretrainedEncoding": "attr_name encoder layer",
+    "experiment.Experiment.strong_controls": "self",
+    "experiment.Experiment.column": "self name encoder strong",
+    "experiment.compute_confidence_interval": "treated control paired",
     "data.load": "name seed",
     "data.folds": "name seed",
     "data.with_labels_per_class": "name k seed",

@@ -10,11 +10,23 @@ from matplotlib.axes import Axes
 
 from gcnpt_course.drawing import compute_layout, draw_graph
 from gcnpt_course.exercise import Answer, assert_matches, check
+from gcnpt_course.studies.adaptation import GENERATED
 from gcnpt_course.style import BLUE, INK, SKY, create_panels
 from gcnpt_lib import cli, data
+from gcnpt_lib.experiment import DISPLAY_NAMES
 from gcnpt_lib.graph import Graph
 
 CONTRACTORS = list("234567")
+METHOD_NAMES = {
+    "adapt": "adapt",
+    "default-gcn": "Default GCN",
+    "tuned-gcn": "Tuned GCN",
+    "boosting": "Boosting",
+    "resource-allocation": "Resource allocation",
+    "katz": "Katz",
+}
+TASK_NAMES = {"node": "Nodes", "link": "Links", "connected": "Links, no isolated endpoint"}
+GENERATED_NAMES = {name: f"{name.capitalize()} (generated)" for name in GENERATED}
 
 
 def generate_company(seed: int, num_teams: int = 3) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -55,6 +67,21 @@ def load_tables(dataset: str) -> tuple[pd.DataFrame, pd.Series, pd.DataFrame]:
     topics = pd.Series([f"topic_{label}" for label in labels[nodes]], index, name="label")
     words = pd.DataFrame(features[nodes], index, dtype=np.float32).add_prefix("word_")
     return citations, topics[labels[nodes] >= 0], words.sample(frac=1, random_state=0)
+
+
+def format_adaptation_scores(runs: pd.DataFrame, gcn_runs: pd.DataFrame) -> list[pd.DataFrame]:
+    """Return a table of mean test scores for each kind of task in `runs`, with the GCNs' too."""
+    gcns = gcn_runs[gcn_runs["dataset"].isin(runs["dataset"])].assign(task="node")
+    connected = runs.query("task == 'link'").assign(task="connected", test=runs["test_connected"])
+    rows = pd.concat([runs, connected, gcns[gcns["method"].isin(METHOD_NAMES)]])
+    tables = []
+    for task, part in rows.groupby("task", sort=False):
+        means = part.pivot_table("test", "dataset", "method", sort=False)
+        means = means[[method for method in METHOD_NAMES if method in means]]
+        table = means.map("{:.1f}".format).where(means.notna(), "").rename(columns=METHOD_NAMES)
+        table = table.rename(index=DISPLAY_NAMES | GENERATED_NAMES)
+        tables.append(table.rename_axis(index=TASK_NAMES[task], columns=None))
+    return tables
 
 
 def run_command(line: str) -> None:

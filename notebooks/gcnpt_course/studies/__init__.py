@@ -1,3 +1,3 @@
 """Studies that the chapters record beside the two results tables."""
 
-__all__ = ["alignment", "controls", "features", "graph_statistics"]
+__all__ = ["adaptation", "alignment", "controls", "features", "graph_statistics"]

@@ -88,8 +88,20 @@ def generate_heterophilous_graph(name: str, seed: int) -> tuple[Graph, np.ndarra
 def score_adapt(source: TaskSource, weights: str, device: torch.device) -> Row:
     """Score the shipped encoder, whose hash is `weights`: by AUC for two classes, else accuracy."""
     task = source.load()
-    scores = adapt(Encoder.pretrained(), task, None, source.seed, device).score(task.test, False)
+    adapted = adapt(Encoder.pretrained(), task, None, source.seed, device)
+    if source.kind == "link":
+        return {"method": "adapt"} | score_links(adapted.predict(task.test)[:, 1].cpu(), task.test)
+    scores = adapted.score(task.test, warn=False)
     return {"method": "adapt", "test": scores.get("test_auc", scores["test"])}
+
+
+def score_links(scores: torch.Tensor, part: data.Examples) -> Row:
+    """Return the AUC of all pairs as `test`, and of those with no isolated endpoint."""
+    is_connected = part.graph.degree[part.index].all(dim=0)
+    return {
+        "test": 100 * roc_auc_score(part.labels, scores),
+        "test_connected": 100 * roc_auc_score(part.labels[is_connected], scores[is_connected]),
+    }
 
 
 def score_boosting(source: TaskSource, device: torch.device) -> Row:
@@ -120,9 +132,6 @@ def score_link_heuristics(source: TaskSource, device: torch.device) -> list[Row]
     graph = task.val.graph
     adjacency = torch.from_numpy(graph.to_scipy().toarray()).double()
 
-    def score_split(scores: torch.Tensor, part: data.Examples) -> float:
-        return 100 * roc_auc_score(part.labels, scores[*part.index])
-
     matrices = [adjacency / torch.linalg.eigvalsh(adjacency)[-1], graph.propagation.to_dense()]
     katz_scores = (
         torch.linalg.inv(torch.eye(graph.num_nodes) - damping * matrix.double())
@@ -130,6 +139,8 @@ def score_link_heuristics(source: TaskSource, device: torch.device) -> list[Row]
     )
     methods = {
         "resource-allocation": adjacency @ (adjacency / graph.degree.clamp(min=1)[:, None]),
-        "katz": max(katz_scores, key=lambda scores: score_split(scores, task.val)),
+        "katz": max(
+            katz_scores, key=lambda scores: score_links(scores[*task.val.index], task.val)["test"]
+        ),
     }
-    return [{"method": k, "test": score_split(scores, task.test)} for k, scores in methods.items()]
+    return [{"method": k} | score_links(s[*task.test.index], task.test) for k, s in methods.items()]
