@@ -22,7 +22,6 @@ from gcnpt_lib.io import (
     read_edge_list,
     read_features,
     read_labels,
-    resolve_features,
 )
 from gcnpt_lib.io.values import argsort_ids, convert_scalar, create_index, format_sample_values
 
@@ -79,7 +78,7 @@ def embed(
     elif features is not None:
         raise ValueError("features was given, but the encoder has num_features=0")
     else:
-        if hasattr(graph, "num_nodes") and getattr(graph, "x", None) is not None:
+        if _has_x(graph):
             log.warning("graph: its node features are not used: the encoder has num_features=0")
         graph = edges.to_graph()
     vectors = compute_embeddings(encoder, graph, layer).cpu().numpy()
@@ -170,16 +169,16 @@ def classify(
         from gcnpt_lib.features import attach_features
 
         graph, features = attach_features(graph, edges, None, known=known), "x"
-    row_ids = edges.ids if isinstance(features, str) and features == "x" else None
-    if (features := resolve_features(features, graph)) is not None:
-        options: dict[str, Any] = {
-            "feature_id": feature_id,
-            "drop": drop,
-            "keep": keep,
-            "categorical": categorical,
-        }
-        options |= {"decimal": decimal, "features_header": features_header, **layout}
-        features = read_features(features, edges, numbered.ids, known, row_ids=row_ids, **options)
+    if isinstance(features, str) and features == "x":
+        if not _has_x(graph):
+            raise ValueError("features='x' needs a PyG Data or a Graph that has node features x")
+        features = read_features(graph.x, edges, numbered.ids, row_ids=edges.ids)
+    elif features is not None:
+        options: dict[str, Any] = {"drop": drop, "keep": keep, "categorical": categorical, **layout}
+        options |= {"feature_id": feature_id, "features_header": features_header}
+        features = read_features(features, edges, numbered.ids, known, decimal=decimal, **options)
+    elif _has_x(graph):
+        log.warning("graph: its node features are not used; to use them, pass features='x'")
     if isinstance(features, pd.DataFrame):
         features = encode_table(features, find_categories(features)).astype(np.float32)
 
@@ -208,6 +207,11 @@ def classify(
     }
     _log_summary(result, recall)
     return predictions
+
+
+def _has_x(graph: Any) -> bool:
+    """Whether `graph` is a `Graph` or a PyG `Data` with node features."""
+    return hasattr(graph, "num_nodes") and getattr(graph, "x", None) is not None
 
 
 def _log_summary(result: Completion, recall: dict[Any, float]) -> None:

@@ -58,11 +58,7 @@ def read_targets(
     """
     graph = _create_key_graph(keys)
     table, id_columns, used = _read_table(labels, kind, graph, label, **options)
-    ids = [create_index(table.get_column(i, "id").tolist()) for i in id_columns]
-    id_names = [table.names[i] for i in id_columns]
-    index = np.stack(
-        [_find_ids(graph, *pair, table.origin) for pair in zip(ids, id_names, strict=True)]
-    )
+    index = np.stack([_find_ids(graph, table, i) for i in id_columns])
     cells = pd.DataFrame({i: parser.read_label_column(table, i, missing) for i in used})
     rows = _select_rows(table, graph, index, cells)
     index, cells = index[:, rows] if kind == "link" else index[0, rows], cells.iloc[rows]
@@ -75,9 +71,8 @@ def read_targets(
     is_declared = names[0] in parser.list_values(categorical)
     if not is_declared and (lists := parser.split_lists(first)) is not None:
         names = _sort_classes(set().union(*lists))
-        return Targets(
-            index, np.array([[n in cell for n in names] for cell in lists], float), names
-        )
+        values = np.array([[name in cell for name in names] for cell in lists], float)
+        return Targets(index, values, names)
     parser.check_classes(table, used[0], first, missing, categorical, len(graph.ids))
     code_of = {name: code for code, name in enumerate(_sort_classes(set(first)))}
     return Targets(index, np.array([code_of[name] for name in first], np.int64), tuple(code_of))
@@ -94,7 +89,7 @@ def find_indices(keys_to_find: Any, kind: str, keys: EdgeList | int) -> np.ndarr
     values = [convert_scalar(value) for value in convert_scalar(keys_to_find)]
     ids = [node for pair in _check_pairs(values) for node in pair] if kind == "link" else values
     graph = replace(_create_key_graph(keys), has_explicit_ids=True)
-    indices = _find_ids(graph, create_index(ids), "", "ids")
+    indices = _find_ids(graph, Table(pd.Series(ids, dtype=object).to_frame(""), "ids", True), 0)
     return indices.reshape(-1, 2).T if kind == "link" else indices
 
 
@@ -111,11 +106,12 @@ def _check_pairs(values: list[Any]) -> list[list[Any]]:
     return [[*map(convert_scalar, pair)] for pair in values]
 
 
-def _find_ids(graph: EdgeList, ids: pd.Index, column_name: str, origin: str) -> np.ndarray:
-    if (indices := graph.find_nodes(ids, column_name, origin)).min(initial=0) < 0:
+def _find_ids(graph: EdgeList, table: Table, column: int) -> np.ndarray:
+    ids = create_index(table.get_column(column, "id").tolist())
+    if (indices := graph.find_nodes(ids, table.names[column], table.origin)).min(initial=0) < 0:
         raise ValueError(
-            f"{origin}: {format_sample_values(ids[indices < 0], 1)} is not in the graph, whose ids "
-            f"are such as {format_sample_values(graph.ids)}"
+            f"{table.origin}: {format_sample_values(ids[indices < 0], 1)} is not in the graph, "
+            f"whose ids are such as {format_sample_values(graph.ids)}"
         )
     return indices.astype(np.int64)
 
@@ -133,69 +129,50 @@ def _read_table(
     """Convert any `labels` to a table. Returns it, its id columns and its label columns."""
     if unknown := layout.keys() - {"separator", "header", "encoding"}:
         raise TypeError(f"unknown options for labels: {format_sample_values(sorted(unknown))}")
+    roles = {"source": source, "target": target}
     if not isinstance(labels, str | PathLike | pd.DataFrame):
-        table = Table(_convert_container(labels, kind, graph), "labels", has_header=True)
-        id_columns = [0, 1] if kind == "link" else [0]
-        return table, id_columns, parser.select_label_columns(table, id_columns, label)
-    if kind == "node":
-        table, key, used = parser.read_label_table(labels, graph, node, label, **layout)
-        return table, [key], used
-    if kind == "link":
-        roles = {"source": source, "target": target}
+        table, keys = _convert_container(labels, kind, graph), [0, 1] if kind == "link" else [0]
+    elif kind == "node":
+        table, key = parser.read_label_table(labels, graph, node, label, **layout)
+        keys = [key]
+    elif kind == "link":
         if isinstance(labels, pd.DataFrame) and labels.index.names == [None, None]:
             labels = labels.rename_axis(list(roles))
         table = read_table(labels, "labels", roles, **layout)
-        id_columns = select_endpoints(table, roles, "`source=...` and `target=...`")
-        return table, id_columns, parser.select_label_columns(table, id_columns, label)
-    if isinstance(labels, pd.DataFrame):
-        labels = labels.reset_index(drop=True)
-    table = read_table(labels, "labels", {"label": [*parser.list_values(label), None][0]}, **layout)
-    if node is None:  # the rows follow the order of the graphs
-        ignored = find_columns(table.names, "node")
-        used = parser.select_label_columns(table, ignored, label)
-        frame = table.frame.assign(**{"graph position": _get_row_ids(graph, len(table.frame))})
-        return replace(table, frame=frame), [frame.shape[1] - 1], used
-    key = table.find_column(node)
-    return table, [key], parser.select_label_columns(table, [key], label)
+        keys = select_endpoints(table, roles, "`source=...` and `target=...`")
+    else:
+        labels = labels.reset_index(drop=True) if isinstance(labels, pd.DataFrame) else labels
+        roles = {"label": [*parser.list_values(label), None][0]}
+        table = read_table(labels, "labels", roles, **layout)
+        if node is None:  # the rows follow the order of the graphs, whatever their own ids
+            used = parser.select_label_columns(table, find_columns(table.names, "node"), label)
+            frame = table.frame.assign(**{"graph position": _get_row_ids(graph, len(table.frame))})
+            return replace(table, frame=frame), [frame.shape[1] - 1], used
+        keys = [table.find_column(node)]
+    return table, keys, parser.select_label_columns(table, keys, label)
 
 
-def _convert_container(labels: Any, kind: str, graph: EdgeList) -> pd.DataFrame:
+def _convert_container(labels: Any, kind: str, graph: EdgeList) -> Table:
     """Convert a dict, Series, list, array or tensor to columns of ids, and then of labels."""
-    names, is_categorical = None, getattr(labels, "dtype", None) == "category"
-    if isinstance(labels, Mapping) and _has_columns(labels, graph):
-        names, labels = list(labels), [[*row] for row in zip(*labels.values(), strict=True)]
     if isinstance(labels, Mapping) or (isinstance(labels, pd.Series) and kind != "graph"):
-        ids, labels = [*map(convert_scalar, labels.keys())], [value for _, value in labels.items()]
+        table = parser.create_label_table(labels)
     elif kind == "link" or not hasattr(labels, "__len__"):
         raise TypeError(f"labels must be a dict, Series, DataFrame or path, got {type(labels)}")
     else:
-        ids = list(_get_row_ids(graph, len(labels)))
-    values = [convert_scalar(value) for value in convert_scalar(labels)]
-    frame = pd.DataFrame(_check_pairs(ids) if kind == "link" else [[i] for i in ids], dtype=object)
-    frame.columns = ["source", "target"] if kind == "link" else ["node"]
-    rows = [value for value in values if value is not None]
+        dtype = "category" if getattr(labels, "dtype", None) == "category" else object
+        ids = _get_row_ids(graph, len(labels))
+        table = parser.create_label_table(pd.Series([*convert_scalar(labels)], ids, dtype))
+    keys, values = table.frame[["node"]], table.frame[["label"]]
+    if kind == "link":
+        keys = pd.DataFrame(_check_pairs([*keys["node"]]), None, ["source", "target"], object)
+    # Lists of numbers that all have one length are the rows of a matrix.
+    rows = [value for value in values["label"] if value is not None]
     widths = {len(row) if isinstance(row, list) else 0 for row in rows}
-    if not names and (
-        len(widths) != 1
-        or 0 in widths
-        or any(isinstance(cell, str) for row in rows for cell in row)
-    ):
-        return frame.assign(label=pd.Series(values, dtype="category" if is_categorical else object))
-    width = max(widths)
-    matrix = [[*map(convert_scalar, row or [None] * width)] for row in values]
-    return pd.concat([frame, pd.DataFrame(matrix, columns=names, dtype=object)], axis=1)
-
-
-def _has_columns(labels: Mapping[Any, Any], graph: EdgeList) -> bool:
-    """Whether `labels` maps the name of each target to a list with a value for every example."""
-    return bool(labels) and all(
-        isinstance(name, str)
-        and name not in graph.ids
-        and not name.isdigit()
-        and isinstance(convert_scalar(column), list)
-        and len(column) == len(graph.ids)
-        for name, column in labels.items()
-    )
+    is_matrix = len(widths) == 1 and 0 not in widths
+    if is_matrix and not any(isinstance(cell, str) for row in rows for cell in row):
+        matrix = [[*map(convert_scalar, row or [None] * max(widths))] for row in values["label"]]
+        values = pd.DataFrame(matrix, dtype=object)
+    return replace(table, frame=pd.concat([keys, values], axis=1))
 
 
 def _get_row_ids(graph: EdgeList, row_count: int) -> pd.Index:
@@ -208,21 +185,17 @@ def _select_rows(
     table: Table, graph: EdgeList, index: np.ndarray, cells: pd.DataFrame
 ) -> np.ndarray:
     """Select the first row of each example that has a label, and refuse conflicting rows."""
-    rows = np.flatnonzero(cells.notna().any(axis=1))
-    if not len(rows):
+    if not len(rows := np.flatnonzero(cells.notna().any(axis=1))):
         raise ValueError(f"{table.origin}: no example has a label")
     ordered = np.sort(index[:, rows], axis=0)
-    is_repeated = pd.DataFrame(ordered.T).duplicated(keep=False).to_numpy()
-    if is_repeated.any():
-        repeated = cells.iloc[rows[is_repeated]]
+    if (is_repeat := pd.DataFrame(ordered.T).duplicated().to_numpy()).any():
         if len(index) == 2:
-            pair = format_sample_values(graph.ids[ordered[:, is_repeated.argmax()]])
-            raise ValueError(
-                f"{table.origin} lists {pair} twice: (a, b) and (b, a) are the same link"
-            )
-        keys = pd.Series(list(graph.ids[ordered[0, is_repeated]]), repeated.index, object)
-        parser.drop_repeats(table, keys, repeated.map(str).agg(", ".join, axis=1))
-    return rows[~pd.DataFrame(ordered.T).duplicated().to_numpy()]
+            pair = format_sample_values(graph.ids[ordered[:, is_repeat.argmax()]])
+            cause = f"lists {pair} twice: (a, b) and (b, a) are the same link"
+            raise ValueError(f"{table.origin} {cause}")
+        keys = pd.Series(list(graph.ids[ordered[0]]), cells.index[rows], object)
+        parser.drop_repeats(table, keys, cells.iloc[rows].map(str).agg(", ".join, axis=1))
+    return rows[~is_repeat]
 
 
 def _sort_classes(names: set[Any]) -> tuple[Any, ...]:

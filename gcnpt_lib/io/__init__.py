@@ -5,7 +5,7 @@ Messages write an option as a Python keyword in backticks, which `cli.py` transl
 """
 
 from gcnpt_lib.io.feature_columns import encode_table, find_categories
-from gcnpt_lib.io.features import TableOptions, read_features, resolve_features
+from gcnpt_lib.io.features import TableOptions, read_features
 from gcnpt_lib.io.files import LIMITS, check_limit, check_output, write_output
 from gcnpt_lib.io.graphs import EdgeList, read_edge_list
 from gcnpt_lib.io.labels import read_labels
@@ -21,6 +21,5 @@ __all__ = [
     "read_edge_list",
     "read_features",
     "read_labels",
-    "resolve_features",
     "write_output",
 ]

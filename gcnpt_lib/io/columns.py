@@ -26,6 +26,7 @@ RELATION_WORDS = (
     r"tail|left|right|ego|alter|other|manager|winner|loser"
 )
 MEASUREMENT_WORDS = r"weight|score|rating|rank|count|value|amount|time(stamp)?|date|year|age|grade"
+INDEX_PATTERN = r"(?i)Unnamed: \d[.\d]*|\.\.\.1"  # an unnamed column, after pandas or readr read it
 
 Roles = dict[str, str | None]  # role -> the column name that the user gave for it, if any
 
@@ -48,9 +49,13 @@ class Table:
 
     @cached_property
     def index_width(self) -> int:
-        """1 if the first column is an index, as pandas and R write one, and otherwise 0."""
-        name, first = self.names[0], self.frame.iloc[:100, 0].astype(str)
-        return int(not name or (is_named(name, "unnamed0|index") and first.str.isdigit().all()))
+        """The number of leading columns that are an index, as pandas and R write one."""
+        for i, name in enumerate(self.names[:-1]):
+            is_index = re.fullmatch(INDEX_PATTERN, name) or (i == 0 and is_named(name, "index"))
+            has_digits = self.frame.iloc[:100, i].astype(str).str.isdigit().all()
+            if not ((is_index and has_digits) or (i == 0 and not name)):
+                return i
+        return len(self.names) - 1
 
     def get_column(self, index: int, required_as: str = "") -> pd.Series:
         """Get column `index`, as text if it is from a file. `required_as` forbids empty cells."""
@@ -80,9 +85,8 @@ class Table:
         return all(str(value) == str(i) for i, value in enumerate(column, start))
 
     def report_unused_columns(self, used: Sequence[int]) -> None:
-        """Log a warning that names the non-empty columns whose index is not in `used`."""
-        is_filled = self.frame.head(100).astype(str).ne("").any().tolist()
-        if unused := [n for i, n in enumerate(self.names) if n and is_filled[i] and i not in used]:
+        """Log a warning that names the columns whose index is not in `used`."""
+        if unused := [name for i, name in enumerate(self.names) if name and i not in used]:
             log.warning(
                 f"{self.origin}: read columns {format_sample_values(self.names[i] for i in used)}; "
                 f"weights and other columns are not used: {format_sample_values(unused)}"
@@ -142,16 +146,18 @@ def select_id_column(
     free = [i for i in range(len(names)) if i not in taken]
     standard = [i for i in find_columns(names, "node") if i in free]
     default = [*standard, *free, 0][0]
-    is_conventional = standard == [default] or not table.has_header
-    is_row_number = not is_named(names[default], "node") and table.is_row_counter(default)
-    if is_conventional and not is_row_number and _compute_id_share(table, default, ids):
-        return default
+    if (standard == [default] or not table.has_header) and _compute_id_share(table, default, ids):
+        if table.has_header and not is_named(names[default], "id"):
+            return default
+        # It could be a database's own key, beside `user_id`, or a row number.
+        if not table.is_row_counter(default):
+            free = [i for i in free if i == default or has_word(names[i], "id")]
     shares = {i: share for i in free if (share := _compute_id_share(table, i, ids))}
     found, counters = list(shares), [i for i in shares if table.is_row_counter(i)]
     if found == counters:  # they agree, or differ by one
         return max(reversed(found), key=shares.__getitem__, default=default)
-    keys = [i for i in found if has_word(names[i], KEY_WORDS) and i not in counters]
-    if len(keys) == 1 and shares[keys[0]] == max(shares.values()):
+    keys = [i for i in found if has_word(names[i], KEY_WORDS)]
+    if len(keys) == 1 and keys[0] not in counters and shares[keys[0]] == max(shares.values()):
         return keys[0]
     if found[0] < table.index_width:
         unmeasured = [i for i in found if not has_word(names[i], MEASUREMENT_WORDS)]

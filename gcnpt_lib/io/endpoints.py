@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from gcnpt_lib.io import columns
-from gcnpt_lib.io.columns import Roles, Table
+from gcnpt_lib.io.columns import Roles, Table, has_word, is_named
 from gcnpt_lib.io.values import (
     MISSING_PATTERN,
     NUMBER_PATTERN,
@@ -73,7 +73,7 @@ def select_endpoints(table: Table, roles: Roles, options: str = OPTIONS) -> list
     names = table.names
     if len(names) < 2:
         raise ValueError(f"{table.origin} needs two columns, but has only one")
-    leading = range(table.index_width if len(names) > 2 else 0, len(names))
+    leading = range(min(table.index_width, len(names) - 2), len(names))
     standard = columns.find_endpoint_names(names)
     given = [None if name is None else table.find_column(name) for name in roles.values()]
     default = (i for i in [*standard, *leading] if i not in given)
@@ -89,44 +89,68 @@ def _find_objection(table: Table, used: list[int], has_names: bool) -> str:
     """Say why the default endpoints `used` are implausible, or return ""."""
     names, (row_count, width) = table.names, table.frame.shape
     if width == 2:
-        return "one is a weight" if any(columns.is_named(n, "weight") for n in names) else ""
+        return "one is a weight" if any(is_named(name, "weight") for name in names) else ""
+    if not has_names and width > 4 and width - row_count in (0, 1):
+        return "it could be an adjacency matrix, which is not supported"
     sample = table.frame.iloc[:: row_count // 50_000 + 1]
-    indices = sorted({*used, *range(table.index_width, min(width, 20))})
+    indices = sorted({*used, *range(min(width, 20))})
     values = {i: {*sample.iloc[:, i].dropna().astype(str).unique()} - {""} for i in indices}
-    kinds = {i: describe_values(values[i]) for i in indices}
-    for i in indices:
-        is_named = columns.has_word(names[i], columns.MEASUREMENT_WORDS) and not columns.has_word(
-            names[i], "id"
-        )
-        if is_named or all(re.fullmatch(TIMESTAMP_PATTERN, value) for value in values[i]):
-            kinds[i] = kinds[i] or "measurements"
-    is_standard = all(
-        map(columns.is_named, [names[i] for i in used], columns.STANDARD_NAMES.values())
-    )
+    kinds = {i: _describe_column(names[i], values[i]) for i in indices}
+    integers = {i for i in indices if all(map(str.isdigit, values[i]))}
+    keys = {i for i in indices if len(values[i]) == len(sample)}
+    excluded = {*used, *(i for i in keys & integers if i < table.index_width)}
+    rivals = [i for i in indices if i not in excluded and len(values[i]) > 1 and not kinds[i]]
+
+    # 1. An endpoint holds something other than ids.
+    is_standard = all(map(is_named, [names[i] for i in used], columns.STANDARD_NAMES.values()))
     for i in used:
         if kinds[i] == "times" or (kinds[i] and not is_standard):
             return f"{names[i]!r} holds {kinds[i]}"
-    others = [i for i in indices if i not in used and len(values[i]) > 1 and not kinds[i]]
+        if rivals and not has_names and table.is_row_counter(i):
+            return f"{names[i]!r} could be a row number"
     if is_standard and max(used) < 2:
         return ""
-    shared_count = len(values[used[0]] & values[used[1]])
-    for i in used if others and not has_names else []:
-        if table.is_row_counter(i) or (not shared_count and len(values[i]) == len(sample) > 10):
-            return f"{names[i]!r} could be a row number"
-    # A name such as "year" does not rule out ids, unless the column has few values.
-    rivals = others + [i for i in indices if kinds[i] == "measurements" and len(values[i]) > 20]
-    for i, j in combinations(sorted(rivals if has_names else used + rivals), 2):
-        if len(values[i] & values[j]) > 2 * shared_count:
-            return f"{names[i]!r} and {names[j]!r} share more ids than the default pair"
-    if has_names and not is_standard and sum(i < min(used) for i in others) > 1:
+
+    # 2. Another pair shares ids. Integers overlap by chance, so they need a wider margin, unless
+    # an endpoint is a key. A name such as "year" rules out only a column with few values.
+    shared_count, is_large = len(values[used[0]] & values[used[1]]), row_count > 10
+    has_key = is_large and keys.intersection(used)
+    margin = 2 if has_names or (integers.issuperset(used) and not has_key) else 0.5
+    measured = [i for i in indices if kinds[i] == "measurements" and len(values[i]) > 20]
+    for i, j in combinations(sorted({*rivals, *measured, *([] if has_names else used)}), 2):
+        if {i, j} != {*used} and (count := len(values[i] & values[j])) > margin * shared_count:
+            comparison = "more ids than" if count > shared_count else "ids, as does"
+            return f"{names[i]!r} and {names[j]!r} share {comparison} the default pair"
+    leading = [i for i in rivals if i < min(used)]
+    if has_names and len(leading) > 1 and (not is_standard or _is_interval(sample.iloc[:, used])):
         return "the leading ones could be the endpoints too"
-    fewest = min(used, key=lambda i: len(values[i]))
-    if not (has_names or shared_count) and any(
-        len(values[i]) > 5 * len(values[fewest]) for i in others
-    ):
-        return f"{names[fewest]!r} could be an edge type"
-    is_square = not has_names and width > 4 and width - row_count in (0, 1)
-    return "it could be an adjacency matrix, which is not supported" if is_square else ""
+    if not has_names and not integers.issuperset(leading):
+        return "the unnamed first one holds text, not row numbers"
+
+    # 3. The pair shares no id, so it is two kinds of node, or a node and a property. A property
+    # has fewer values than the real endpoint, or one value for each node.
+    smaller, larger = sorted(used, key=lambda i: len(values[i]))
+    rivals = [i for i in leading if i not in keys] if has_names else rivals
+    if shared_count or not rivals:
+        return ""
+    margins = {i: 1 if is_large and i not in integers else 5 for i in rivals}
+    has_fewer = any(len(values[i]) > margins[i] * len(values[smaller]) for i in rivals)
+    pair_count = len(sample.iloc[:, used].astype(str).drop_duplicates())
+    is_property = has_fewer or (is_large and not has_names and pair_count == len(values[larger]))
+    return f"{names[smaller]!r} could be an edge type or a property" if is_property else ""
+
+
+def _is_interval(pair: pd.DataFrame) -> bool:
+    """Whether two columns could be the bounds of a range, such as years from and to."""
+    start, end = (pd.to_numeric(cells.astype(object), errors="coerce") for _, cells in pair.items())
+    return bool((start <= end).all())
+
+
+def _describe_column(name: str, values: set[str]) -> str:
+    """Return "times", "decimals" or "measurements" if a column holds these, and not ids."""
+    has_measured_name = has_word(name, columns.MEASUREMENT_WORDS) and not has_word(name, "id")
+    is_measured = has_measured_name or all(re.fullmatch(TIMESTAMP_PATTERN, v) for v in values)
+    return describe_values(values) or ("measurements" if is_measured else "")
 
 
 def _check_fragments(text: pd.Index, is_shared: np.ndarray, origin: str) -> None:
@@ -160,9 +184,7 @@ def _check_one_node_set(
         # `from_user` and `to_item` name two kinds of node; `user` and `friend` name one.
         pattern = f"{columns.RELATION_WORDS}|id|node|."
         stems = [{w for w in columns.split_words(n) if not re.fullmatch(pattern, w)} for n in names]
-        is_relation = not all(stems) and any(
-            columns.has_word(n, columns.RELATION_WORDS) for n in names
-        )
+        is_relation = not all(stems) and any(has_word(n, columns.RELATION_WORDS) for n in names)
         # Independent numberings would give pairs such as (7, 7), and pairs in either order.
         counts = [np.bincount(row, minlength=len(text)) for row in edge_index]
         is_dependent = counts[0] @ counts[1] / len(u) > 7  # the expected number of such pairs
@@ -187,7 +209,7 @@ def _read_weights(
     others = {i: name for i, name in enumerate(table.names) if i not in used and weight != ""}
     if others and str(table.frame.iloc[0, -1]) in ("{}", "{0}"):  # networkx's attributes
         return (table.frame.iloc[:, -1] != "{0}").to_numpy(bool, na_value=True)
-    named = [i for i, name in others.items() if columns.is_named(name, WEIGHT_PATTERN)]
+    named = [i for i, name in others.items() if is_named(name, WEIGHT_PATTERN)]
     named = [table.find_column(weight)] if weight else named
     unnamed = [i for i in others if i >= table.index_width and lists_every_pair]
     for i in named or unnamed[:1]:

@@ -26,58 +26,60 @@ def parse_column(
     """
     column, name = table.frame.iloc[:, index], table.names[index]
     if kind == "categories" or (not kind and column.dtype == "category"):
-        codes, distinct = column.astype(object).map(str, "ignore").factorize()
-        names = [re.sub(r"^(-?\d+)\.0$", r"\1", normalize("NFKC", v)) or np.nan for v in distinct]
-        return np.array([*names, np.nan], object)[codes], "categories"  # code -1 selects the last
-    if column.dtype.kind in "biuf":
-        return column.to_numpy(float, na_value=np.nan), "numbers"
-    if isinstance(column.dtype, pd.ArrowDtype) and decimal != ",":  # a file's plain numbers
-        with suppress(ValueError, NotImplementedError):
-            numbers = column.astype("float64[pyarrow]").to_numpy(float, na_value=np.nan)
-            if decimal or not _may_have_thousands_point(numbers):
-                return numbers, "numbers"
+        return _parse_categories(column), "categories"
+    if (numbers := _cast_numbers(column, decimal)) is not None:
+        return numbers, "numbers"
     codes, distinct = column.astype(object).map(str, "ignore").factorize()
     cells = pd.Series(distinct, dtype=object)
     if (cells := cells[~cells.str.fullmatch(f"|{MISSING_PATTERN}").astype(bool)]).empty:
         return np.full(len(codes), np.nan), "numbers"
 
-    found, readings = "numbers", [parse_numbers(cells, mark) for mark in decimal or ".,"]
+    is_fixed_point = cells.str.fullmatch(r"[^.,]*\.\d{3}[^.,]*").all()  # as "%.3f" writes
+    marks = decimal or ("." if is_fixed_point else ".,")
+    found, readings = "numbers", [parse_numbers(cells, mark) for mark in marks]
     if not any(reading.count() for reading in readings):
-        found, readings = (
-            "dates",
-            [parse_dates(cells, is_day_first) for is_day_first in (True, False)],
-        )
-    complete = [reading for reading in readings if reading.notna().all()]
-    if complete and found == "numbers" and not cells.str.contains(",").any():
-        complete = complete if _may_have_thousands_point(complete[0].to_numpy()) else complete[:1]
-    if complete and complete[0].equals(complete[-1]):
-        return complete[0].reindex(codes).to_numpy(float), found
+        found, readings = "dates", [parse_dates(cells, True), parse_dates(cells, False)]
+    best, other = max(readings, key=pd.Series.count), min(readings[::-1], key=pd.Series.count)
+    invalid = cells[best != other if other.notna().all() else best.isna()]
+    if invalid.empty:
+        return best.reindex(codes).to_numpy(float), found
 
-    best = max(readings, key=pd.Series.count)
-    invalid = cells[complete[0] != complete[1] if complete else best.isna()]
     row, cell = column.index[np.isin(codes, invalid.index).argmax()], f"{invalid.iloc[0]!r:.60}"
     cause = f"{table.origin}, {table.unit} {row}: column {name!r} holds"
-    if complete:
+    if best.notna().all():
         remedy = "give `decimal='.'` or `decimal=','`"
         if found == "dates":
             remedy = f"such dates are not supported, so write 2024-01-31, or give `drop={name!r}`"
         raise ValueError(f"{cause} {cell}, which has two readings; {remedy}")
-    text, _ = parse_column(table, index, decimal, "categories")
+    text = _parse_categories(column)
     has_digits = cells.str.fullmatch(r"\W*\d[\d\W]*\D{0,8}") | best.notna()
-    is_mostly_digits = has_digits.reindex(codes).dropna().mean() > 0.5
+    # The share of distinct values counts too: one marker such as "n.d." can fill most rows.
+    is_mostly_digits = max(has_digits.mean(), has_digits.reindex(codes).dropna().mean()) > 0.5
     if kind or (is_mostly_digits and (best.count() or not _is_identifier(text))):
         remedy = "" if kind else f", or give `categorical={name!r}` or `drop={name!r}`"
-        raise ValueError(
-            f"{cause} {found if best.count() else 'numbers'} and {cell}; correct that cell{remedy}"
-        )
+        found = found if best.count() else "numbers"
+        raise ValueError(f"{cause} {found} and {cell}; correct that cell{remedy}")
     return text, "categories"
 
 
-def _may_have_thousands_point(numbers: np.ndarray) -> bool:
-    """Whether the numbers are such as 4.367 and 937, which may be 4367 and 937."""
-    sizes = np.abs(numbers[np.isfinite(numbers)])
-    is_integer = sizes % 1 == 0
-    return not is_integer.all() and sizes.max() < 1000 and bool((sizes[is_integer] >= 10).any())
+def _parse_categories(column: pd.Series) -> np.ndarray:
+    """Convert a column to normalized text, in which 2.0 is "2" and an empty cell is NaN."""
+    codes, distinct = column.astype(object).map(str, "ignore").factorize()
+    names = [re.sub(r"^(-?\d+)\.0$", r"\1", normalize("NFKC", v)) or np.nan for v in distinct]
+    return np.array([*names, np.nan], object)[codes]  # code -1 selects the last
+
+
+def _cast_numbers(column: pd.Series, decimal: str | None) -> np.ndarray | None:
+    """The fast path: cast a numeric column, or a file's plain numbers. None for any other."""
+    if column.dtype.kind in "biuf":
+        return column.to_numpy(float, na_value=np.nan)
+    if isinstance(column.dtype, pd.ArrowDtype) and decimal != ",":
+        with suppress(ValueError, NotImplementedError):
+            numbers = column.astype("float64[pyarrow]").to_numpy(float, na_value=np.nan)
+            points = column[column.str.contains(".", regex=False)].head(100)
+            if points.empty or not points.str.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}").all():  # 4.367
+                return numbers
+    return None
 
 
 def find_exclusion(name: str, values: np.ndarray, labels: pd.Series) -> str:

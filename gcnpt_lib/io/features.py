@@ -90,18 +90,6 @@ def read_features(
     return pd.api.extensions.take(np.asarray(matrix), rows, allow_fill=True)
 
 
-def resolve_features(features: Any, data: Any) -> Any:
-    """Replace "x" with the `x` of `data`, a PyG `Data` or `Graph`, and warn if it goes unused."""
-    x = getattr(data, "x", None) if hasattr(data, "num_nodes") else None
-    if isinstance(features, str) and features == "x":
-        if x is None:
-            raise ValueError("features='x' needs a PyG Data or a Graph that has node features x")
-        return x
-    if features is None and x is not None:
-        log.warning("graph: its node features are not used; to use them, pass features='x'")
-    return features
-
-
 def _read_arrays(path: Path) -> tuple[Any, pd.Index | None]:
     try:
         if path.suffix.lower() == ".npy":
@@ -152,7 +140,7 @@ def _read_table(
         is_repeat = table.frame.iloc[:, [key, *used]].astype(str).duplicated()
         table = replace(table, frame=table.frame[~is_repeat])
     row_ids = create_index(table.get_column(key, "node").tolist())
-    if name is None and key < table.index_width and table.is_row_counter(0):
+    if name is None and key < table.index_width and table.is_row_counter(key):
         are_ids = match_ids(row_ids, ids).min() >= 0
         if not are_ids and any(columns.has_word(table.names[i], "id") for i in used):
             raise table.create_error("and none holds the graph's ids", "`feature_id=...`")

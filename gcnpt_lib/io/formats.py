@@ -6,7 +6,6 @@ import json
 import logging
 import re
 from collections.abc import Callable, Iterable
-from itertools import compress
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -55,19 +54,14 @@ def read_workbook(path: Path, encoding: str) -> str:
     check_limit("bytes for this format", path.stat().st_size, str(path))
     try:
         workbook = load_workbook(path)
-        rows = workbook.get_sheet_by_index(0, load_merged_cells=False).to_python(
-            skip_empty_area=False
-        )
+        sheet = workbook.get_sheet_by_index(0, load_merged_cells=False)
+        rows = sheet.to_python(skip_empty_area=False)
     except CalamineError as error:
         raise ValueError(f"{path} is not a valid workbook: {error}") from None
     if len(names := workbook.sheet_names) > 1:
         log.warning(f"{path}: read the sheet {names[0]!r}, and not {', '.join(names[1:])}")
-    is_filled = [any(cell != "" for cell in column) for column in zip(*rows, strict=True)]
     # A workbook stores every number as a float, of which 15 digits are exact.
-    return _format_csv(
-        [f"{c:.15g}" if isinstance(c, float) else c for c in compress(row, is_filled)]
-        for row in rows
-    )
+    return _format_csv([f"{c:.15g}" if isinstance(c, float) else c for c in row] for row in rows)
 
 
 def read_json_lines(path: Path, encoding: str) -> pd.DataFrame | str:

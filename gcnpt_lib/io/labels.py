@@ -44,7 +44,8 @@ def read_labels(
     `classify` describes the options and errors. Returns the known labels, indexed by node id and
     named after their column, and the ids that are in `data` but not in `graph`.
     """
-    table, key, used = read_label_table(data, graph, node, label, **layout)
+    table, key = read_label_table(data, graph, node, label, **layout)
+    used = select_label_columns(table, [key], label)
     sample = table.frame.head(1000).astype(str)
     used = [i for i in used if not describe_values({*sample.iloc[:, i].dropna()} - {""})] or used
     if len(used) > 1 and table.has_header:
@@ -77,14 +78,10 @@ def read_labels(
 
 def read_label_table(
     data: Any, graph: EdgeList, node: str | None, label: Any, **layout: Any
-) -> tuple[Table, int, list[int]]:
-    """Read a table of labels. Returns it, its id column, and the columns that may hold labels."""
+) -> tuple[Table, int]:
+    """Read a table of labels. Returns it and the index of its id column."""
     if isinstance(data, Mapping | pd.Series):
-        rows = [(convert_scalar(key), convert_scalar(value)) for key, value in data.items()]
-        frame = pd.DataFrame(rows, columns=["node", "label"], dtype=object)
-        if isinstance(data, pd.Series) and data.dtype == "category":
-            frame["label"] = data.array
-        return Table(frame, "labels", True), 0, [1]
+        return create_label_table(data), 0
     if not isinstance(data, str | PathLike | pd.DataFrame):
         raise TypeError(f"labels must be a dict, Series, DataFrame or path, got {type(data)}")
     roles = {"node": node, "label": [*list_values(label), None][0]}
@@ -92,14 +89,21 @@ def read_label_table(
     if len(table.names) < 2:
         raise ValueError(f"{table.origin} needs two columns, but has only one")
     taken = [*map(table.find_column, list_values(label))] or find_columns(table.names, "label")[:1]
-    key = select_id_column(table, graph.ids, node, "node", taken)
-    return table, key, select_label_columns(table, [key], label)
+    return table, select_id_column(table, graph.ids, node, "node", taken)
+
+
+def create_label_table(labels: Mapping[Any, Any] | pd.Series) -> Table:
+    """Create a table of the keys and values of `labels`, as Python objects or as categories."""
+    rows = [[*map(convert_scalar, item)] for item in labels.items()]
+    frame = pd.DataFrame(rows, columns=["node", "label"], dtype=object)
+    if isinstance(labels, pd.Series) and labels.dtype == "category":
+        frame["label"] = labels.array
+    return Table(frame, "labels", has_header=True)
 
 
 def select_label_columns(table: Table, keys: list[int], label: Any) -> list[int]:
     """Select the columns named `label`, else those with a standard name, else all but `keys`."""
     free = [i for i in range(table.index_width, len(table.names)) if i not in keys]
-    free = [i for i in free if table.names[i] or table.frame.iloc[:, i].ne("").any()]
     standard = [i for i in find_columns(table.names, "label") if i in free]
     if not (used := [*map(table.find_column, list_values(label))] or standard or free):
         raise table.create_error("and none is left for the labels", "`node=...` and `label=...`")

@@ -35,8 +35,11 @@ from gcnpt_lib.io.values import (
 log = logging.getLogger(__name__)
 
 SEPARATORS = "\t;,| "  # in order of precedence: `1;2;0,5` has a decimal comma
-# Empty rows, comments, code fences and Excel's `sep=;`. A comment has a space: `#tag` is an id.
-IGNORED_LINE_PATTERN = r"(?m)^([ \t,;|]+|[#%]+([ \t].*)?|```\w*|sep=.)$"
+# Empty rows, comments, code fences, Excel's `sep=;`, and the rules and row counts of SQL clients.
+# A comment has a space: `#tag` is an id.
+IGNORED_LINE_PATTERN = (
+    r"(?m)^([ \t,;|]+|[#%]+([ \t].*)?|```\w*|sep=.|[ \t,;|:+]*--[- \t,;|:+]*|\(\d+ rows?[a-z ]*\))$"
+)
 QUOTED_CELL_PATTERN = rf'(?m)(?<![^{SEPARATORS}\n])"(?:[^"]|"")*+"(?=[{SEPARATORS}]|$)'
 SAMPLE_SIZE = 100  # lines from which the layout is inferred
 HEADER_WORDS = f"{columns.KEY_WORDS}|{columns.RELATION_WORDS}|weight|label|class"
@@ -61,10 +64,9 @@ def read_table(
 
     The names of `roles` identify a header. `ids` are the graph's, if the table is keyed by node.
     """
-    is_file = not isinstance(data, pd.DataFrame)
-    origin = str(data) if is_file else kind
+    origin, is_file = kind, not isinstance(data, pd.DataFrame)
     if not isinstance(data, pd.DataFrame):
-        path = Path(data)
+        origin, path = str(data), Path(data)
         if path.is_dir() or get_extension(path) in formats.TABLE_READERS:
             reader = formats.TABLE_READERS.get(get_extension(path), formats.read_parquet)
             data, separator = reader(path, encoding), ","
@@ -121,6 +123,8 @@ def _parse_text(
     frame = _parse_rows(origin, text, separator, start, len(rows[start]))
     if separator != " ":
         _check_comments(origin, comments, frame, separator)
+    if frame.shape[1] > 2 and "" in rows[start]:  # an empty column would resemble an unnamed index
+        frame = frame.loc[:, frame.ne("").any()]
     titles = {n: lines[n] for n in rows if n < start and not lines[n].startswith(("#", "%"))}
     is_bipartite = any(re.match(r"% bip\b", line) for line in comments[:1])  # KONECT
     return Table(frame, origin, False, True, "line", is_bipartite), titles

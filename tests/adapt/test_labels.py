@@ -66,6 +66,7 @@ def test_read_targets_class_names_are_sorted_python_values(labels, expected):
         ([[0, 1], [-1, 0]] * 20, "must be 0 or 1.*missing="),
         ({0: "a", 1: "b", 40: "a"}, "40 is not in the graph"),
         ({0: "a", "0": "b"}, "conflicting labels"),
+        ({"p": [0, 1] * 20, "q": [1, 0] * 20}, "'p', ... is not in the graph"),
         (["a", "b"], "expected 40 labels, got 2"),
         ([None] * 40, "no example has a label"),
     ],
@@ -91,7 +92,6 @@ ROWS = [[1, 0], [nan, nan], [nan, 1], [0, 0]]
         (torch.tensor(ROWS), ("0", "1")),
         (dict(zip("dcba", ROWS, strict=True)), ("0", "1")),
         ([[1, 0], None, [None, 1], [0, 0]], ("0", "1")),
-        ({"p": [1, None, None, 0], "q": [0, None, 1, 0]}, ("p", "q")),
         (pd.DataFrame(ROWS, [*"dcba"], ["p", "q"]), ("p", "q")),
     ],
 )

@@ -191,6 +191,7 @@ def read_column(write_file, cells, **options):
         (["1,25", "5.975,25", "1\xa0000"], [1.25, 5975.25, 1000]),
         (["$5.50", "-$1,200.00", "$7"], [5.5, -1200, 7]),
         (["0.125", "4.367", "937"], [0.125, 4.367, 937]),
+        (["4.367", "12.000"], [4.367, 12]),
         (["TRUE", "false", "True"], [1, 0, 1]),
         (["1970-01-02", "1970-01-01 00:01", ""], [86400, 60, nan]),
         (["1/2/1970", "1/13/1970"], [86400, 12 * 86400]),
@@ -209,6 +210,8 @@ def test_read_features_column_with_one_reading_gets_it(write_file, cells, expect
     [
         (["937", "4.367"], "line 3: .* two readings", {"decimal": ","}, [937, 4367]),
         (["937", "4.367"], "decimal='.'", {"decimal": "."}, [937, 4.367]),
+        (["7", "4.367", "2.000"], "two readings", {"decimal": ","}, [7, 4367, 2000]),
+        (["n.d."] * 3 + ["0.5", "1.7"], "numbers and 'n.d.'", {"categorical": "c"}, None),
         (["937", "4,367"], "two readings", {"decimal": "."}, [937, 4367]),
         (["1", "2", "3+", "1"], "line 4: .*categorical='c'", {"categorical": "c"}, None),
         (["18-24", "25-34"] * 2, "categorical='c'", {"categorical": ["c"]}, None),
@@ -229,6 +232,8 @@ def test_read_features_column_of_digits_needs_option(write_file, cells, cause, o
         'node,u,note,v\nd,4,"call\nagain",1.5\nb,0,"a\n""b""",2\na,1,c,0.5\nc,3,d,0\n',
         "4 2\nd 4 1.5 \nb 0 2 \na 1 0.5 \nc 3 0 \n",
         "id,u,v,new_id\n90,4,1.5,d\n17,0,2,b\n35,1,0.5,a\n64,3,0,c\n",
+        ",Unnamed: 0,node,u,v\n0,5,d,4,1.5\n1,7,b,0,2\n2,8,a,1,0.5\n3,9,c,3,0\n",
+        "...1,node,u,v\n1,d,4,1.5\n2,b,0,2\n3,a,1,0.5\n4,c,3,0\n",
         "4,1.5,d\n0,2,b\n1,0.5,a\n3,0,c\n",
     ],
 )

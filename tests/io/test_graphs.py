@@ -68,6 +68,11 @@ def read_text(write_file):
         format_kite("{},{},1\n", "source,target,weight\n", "10,4,0\n2,4,0.0\n"),
         format_kite("{};{};0,5\n", "from;to;Weight\n", "10;4;0,0\n"),
         format_kite("{},{},0\n", "source,target,time\n"),
+        format_kite(above="src,dst\n---,---\n", below="\n(4 rows affected)\n"),
+        format_kite(" {} | {}\n", " src | dst\n-----+-----\n", "(4 rows)\n"),
+        format_kite("| {} | {} |\n", "| from | to |\n|:--|--:|\n"),
+        format_kite(",{},{}\n"),
+        format_kite("0,7,{},{}\n", ",Unnamed: 0,a,b\n"),
     ],
 )
 def test_read_graph_any_table_layout_gives_same_graph(read_text, text):
@@ -341,6 +346,12 @@ def create_payments():
         time=rng.integers(1_600_000_000, 1_700_000_000, 120),
         user=[f"u{u}" for u in edges[:, 0]],
         item=[f"i{v}" for v in edges[:, 1]],
+        user_name=[f"Dr {u}" for u in edges[:, 0]],
+        friend=[f"u{v}" for v in edges[:, 1]],
+        other_friend=[f"u{v}" for v in rng.permutation(edges[:, 1])],
+        season=[f"s{i}" for i in rng.integers(12, size=120)],
+        last_year=rng.integers(2010, 2020, 120),
+        key=np.sort(rng.choice(130, 120, replace=False)),
     )
 
 
@@ -381,6 +392,39 @@ def test_read_graph_endpoints_are_standard_pair_or_first_two(read_text, columns,
 def test_read_graph_implausible_default_endpoints_raise(read_text, columns, header, cause):
     with pytest.raises(ValueError, match=f"{cause}.*Graph.read.source="):
         read_text(format_payments(columns, header))
+
+
+@pytest.mark.parametrize(
+    ("columns", "header", "endpoints"),
+    [
+        ("item user kind", "drug,target,source", "drug target"),
+        ("user user_name item", "actor,alias,film", "actor film"),
+        ("season user item", "season,player,team", "player team"),
+        ("user friend other_friend", "pupil,friend1,friend2", "pupil friend2"),
+        ("user item year last_year", "person,company,start,end", "person company"),
+        ("key u v", "id,user_id,friend_id", "user_id friend_id"),
+    ],
+)
+def test_read_graph_property_or_key_as_endpoint_needs_option(read_text, columns, header, endpoints):
+    text = format_payments(columns, header.replace(",", " "))
+    with pytest.raises(ValueError, match="choose with --source"):
+        read_text(text)
+    frame = create_payments()[columns.split()].set_axis(header.split(","), axis=1)
+    source, target = endpoints.split()
+    expected = [(str(u), str(v)) for u, v in frame[[source, target]].to_numpy() if u != v]
+    assert has_edges(read_text(text, source=source, target=target), expected)
+
+
+def test_read_graph_unnamed_index_of_ids_needs_option(read_text):
+    frame = create_payments().set_index("user").rename_axis(None)[["item", "kind"]]
+    with pytest.raises(ValueError, match="holds text, not row numbers"):
+        read_text(frame.to_csv())
+    assert has_edges(read_text(frame.to_csv(), source="", target="item"), frame["item"].items())
+
+
+def test_read_graph_two_kinds_of_node_beside_category_need_no_option(read_text):
+    expected = create_payments()[["user", "item"]].to_numpy()
+    assert has_edges(read_text(format_payments("user item kind", "user item genre")), expected)
 
 
 def test_read_graph_adjacency_matrix_in_text_raises(read_text):

@@ -232,3 +232,23 @@ def test_read_labels_row_number_named_id_beside_node_ids_needs_option(read_text)
 
 def test_read_labels_column_of_decimals_is_not_label(read_text):
     assert read_text("node,p,team\nann,0.5,red\ndi,0.25,blue\n") == (TEAMS, [])
+
+
+@pytest.mark.parametrize(
+    ("text", "node"),
+    [
+        ("id,user_id,label\n1,6,a\n3,4,a\n4,5,b\n", "user_id"),
+        ("id,partner_id,label\n6,1,a\n4,2,a\n5,3,b\n", "id"),
+    ],
+)
+def test_read_labels_id_beside_other_id_column_needs_option(read_text, text, node):
+    with pytest.raises(ValueError, match="could hold the node ids"):
+        read_text(text, NUMBERS)
+    assert read_text(text, NUMBERS, node=node)[0] == {6: "a", 4: "a", 5: "b"}
+
+
+def test_read_labels_sorted_ids_are_not_replaced_by_other_id_column(read_text):
+    rows = ",partner_id,label\n1,3,a\n2,1,a\n3,2,b\n"
+    assert read_text("node_id" + rows, NUMBERS)[0] == {1: "a", 2: "a", 3: "b"}
+    with pytest.raises(ValueError, match="could hold the node ids"):
+        read_text("id" + rows, NUMBERS)
