@@ -143,7 +143,7 @@ def _find_objection(table: Table, used: list[int], has_names: bool) -> str:
 def _is_interval(pair: pd.DataFrame) -> bool:
     """Whether two columns could be the bounds of a range, such as years from and to."""
     start, end = (pd.to_numeric(cells.astype(object), errors="coerce") for _, cells in pair.items())
-    return bool((start <= end).all())
+    return is_named(str(start.name), "from|start") and bool((start <= end).all())
 
 
 def _describe_column(name: str, values: set[str]) -> str:

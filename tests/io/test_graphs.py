@@ -368,6 +368,7 @@ def format_payments(columns, header):
         ("u v amount month", "account1 account2 amount month"),
         ("row u v month", "Id Source Target Weight"),
         ("row u v", "index a b"),
+        ("row kind u v", "Id Type Source Target"),
         ("u v kind", "a b source"),
     ],
 )
