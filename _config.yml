@@ -47,6 +47,8 @@ sphinx:
     chapter_downloads:  # files in book/results
       notebooks/15-results: [runs.csv, strong-controls.csv, settings.json]
       notebooks/16-reading-results: [runs.csv, strong-controls.csv]
+      notebooks/17-speed: [speed.csv, speed-h200.csv]
+      notebooks/20-your-graph: [adaptation.csv, completion-features.csv]
       notebooks/24-masked-autoencoders: [ssl.csv]
     include_patterns: [book/*.md, notebooks/*.ipynb]
     # The default adds a header with a second, hidden menu button, which takes the theme's click

@@ -36,7 +36,7 @@ class Adapted:
     model: AdaptedModel
     history: pd.DataFrame  # step, loss, val, val_error
     class_names: Sequence[Hashable]  # the label or target of each column of `predict`
-    objective: Objective
+    objective: Objective  # from here on, a checkpoint stores each field as it is
     is_rating: bool = False
     threshold: float = 0.5  # of a multi-label task, chosen on validation data
     target_moments: list[list[float]] | None = None  # a regression's means, then its scales

@@ -25,6 +25,7 @@ from gcnpt_lib.features import (
 from gcnpt_lib.graph import Graph
 
 HELD_OUT = (0.1, 0.2)  # the default validation and test fractions
+PATH = str | PathLike
 
 
 def create_node_task(
@@ -61,15 +62,12 @@ def create_node_task(
     edges = read_edges(graph, features, **graph_options)
     targets = read_targets(labels, "node", edges, regression, **options)
     nodes, values = _to_tensors(targets)
-    first = (
-        [targets.names[i] for i in targets.values] if values.dim() == 1 else targets.values[:, 0]
-    )
-    known = pd.Series(first, edges.ids[targets.index]).dropna()
+    known = pd.Series(_get_first_label(targets), edges.ids[targets.index]).dropna()
     graph = attach_features(graph, edges, features, known=known, options=feature_options)
-    is_same_table = labels is features or (
-        isinstance(features, str | PathLike) and str(features) == str(labels)
+    is_one_table = labels is features or (
+        isinstance(features, PATH) and str(features) == str(labels)
     )
-    label_names = np.atleast_1d(options.get("label") or "label") if is_same_table else []
+    label_names = np.atleast_1d(options.get("label") or "label") if is_one_table else []
     graph = drop_columns(graph, _find_label_columns(graph, targets, label_names))
 
     def find_nodes(part: Any) -> Tensor:
@@ -175,6 +173,11 @@ def create_graph_task(
     members = read_graphs(graphs, features, None, index[positions[0]].tolist(), feature_options)
     train, val, test = (batch_graphs([members[j] for j in index[i]], values[i]) for i in positions)
     return _create_dataset("graph", targets.names, regression, [train], val, test)
+
+
+def _get_first_label(targets: Targets) -> Any:
+    is_classes = targets.values.ndim == 1
+    return [targets.names[i] for i in targets.values] if is_classes else targets.values[:, 0]
 
 
 def _find_label_columns(graph: Graph, targets: Targets, names: Iterable[str]) -> list[str]:

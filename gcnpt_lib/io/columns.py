@@ -16,7 +16,7 @@ STANDARD_NAMES = {
     "source": r"(source|src|from|sender|start)(node)?(id)?|node1",
     "target": r"(target|dst|dest|destination|to|receiver|recipient|end)(node)?(id)?|node2",
     "node": r"(node|vertex)(id|name)?|id",
-    "label": r"(node)?(label|class|category|group|community)",
+    "label": r"(node)?(label|class|category|group|community|target|outcome)",
 }
 # These words never select or drop a column: they support or contradict what its values suggest.
 KEY_WORDS = r"id|name|user|item|node|vertex"

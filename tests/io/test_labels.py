@@ -252,3 +252,11 @@ def test_read_labels_sorted_ids_are_not_replaced_by_other_id_column(read_text):
     assert read_text("node_id" + rows, NUMBERS)[0] == {1: "a", 2: "a", 3: "b"}
     with pytest.raises(ValueError, match="could hold the node ids"):
         read_text("id" + rows, NUMBERS)
+
+
+def test_read_labels_target_beside_group_asks_for_label():
+    graph = read_edge_list([("a", "b"), ("b", "c")])
+    table = pd.DataFrame({"id": [*"abc"], "group": [*"xxy"], "target": [*"pqp"]})
+    with pytest.raises(ValueError, match="label="):
+        read_labels(table, graph)
+    assert read_labels(table, graph, label="target")[0].tolist() == [*"pqp"]
