@@ -19,8 +19,8 @@ from torch.testing import assert_close
 from gcnpt_lib import Graph
 from gcnpt_lib.completion import FoldMasks, complete_labels
 from gcnpt_lib.completion.pooling import fit_pool
-from gcnpt_lib.preprocessing import compute_principal_components, preprocess_features
 from gcnpt_lib.completion.ridge import predict_by_ridge
+from gcnpt_lib.preprocessing import compute_principal_components, preprocess_features
 
 RANDOM_GRAPH = Graph.from_networkx(nx.gnm_random_graph(600, 1800, seed=0))
 COMMUNITIES = Graph.from_networkx(nx.planted_partition_graph(3, 200, 0.02, 0.003, seed=0))
