@@ -13,12 +13,13 @@ from nbformat.v4 import new_code_cell, new_notebook, new_output
 from typer.testing import CliRunner
 
 from gcnpt_course.teaching.__main__ import app, escape_formula, find_chapters
-from gcnpt_course.teaching.marking import mark_submission, read_check_calls
+from gcnpt_course.teaching.marking import Mark, mark_submission, read_check_calls
 
 CHAPTERS = find_chapters()
 NUMBER = 3  # the chapter that the submissions copy
 SOLUTION = re.compile(r"(?s)<summary>Solution</summary>.*?```python\n(.*?)```")
 WRONG_ANSWER = re.compile(r"(?s)<!-- A typical wrong answer[^\n]*\n(.*?)-->")
+BOOK_LINK = re.compile(r"\[([^][]+)\]\(\.\./book/[^)]+\)")
 
 
 def invoke_command(*arguments):
@@ -62,7 +63,19 @@ def test_copy_for_all_chapters_removes_answers_and_keeps_the_rest(tmp_path):
                 assert SOLUTION.search(original.source)[1] not in copy.source
                 assert not re.search("<summary>Solution|<!--", copy.source)
             else:
-                assert copy.source.rstrip() == original.source.rstrip()
+                assert copy.source.rstrip() == BOOK_LINK.sub(r"\1", original.source).rstrip()
+        assert "../book/" not in (tmp_path / chapter.name).read_text(encoding="utf-8")
+
+
+def test_copy_with_a_book_url_links_to_the_published_pages(tmp_path):
+    assert invoke_command("copy", tmp_path, "--book-url", "https://example.org/gnn/").exit_code == 0
+    originals = "".join(path.read_text(encoding="utf-8") for path in CHAPTERS.values())
+    copies = "".join((tmp_path / p.name).read_text(encoding="utf-8") for p in CHAPTERS.values())
+    expected = set(re.findall(r"\]\(\.\./book/([\w-]+)\.md(#[\w-]+)?", originals))
+    assert len(expected) > 1
+    links = re.findall(r"\]\(https://example\.org/gnn/book/([\w-]+)\.html(#[\w-]+)?\)", copies)
+    assert set(links) == expected
+    assert "../book/" not in copies
 
 
 def test_copy_over_an_existing_file_writes_nothing(tmp_path):
@@ -76,6 +89,7 @@ def test_copy_over_an_existing_file_writes_nothing(tmp_path):
 def test_commands_with_invalid_arguments_name_the_problem(tmp_path):
     for arguments, message in [
         (["copy", tmp_path, 99], "got 99"),
+        (["copy", tmp_path, "--book-url", "example.org"], "must start with https://"),
         (["mark", tmp_path, "-o", tmp_path / "marks.csv"], "contains no .ipynb file"),
         (["mark", tmp_path, "-o", tmp_path / "work.ipynb"], "must end in .csv"),
         (["mark", tmp_path / "absent", "-o", tmp_path / "marks.csv"], "does not exist"),
@@ -156,6 +170,46 @@ def test_mark_submission_with_a_dead_kernel_reports_errors(tmp_path):
     path = write_submission(tmp_path / "exit.ipynb", "import os; os._exit(1)")
     marks = mark_submission(path, CHAPTERS, timeout=600)
     assert {(m.verdict, m.detail) for m in marks} == {("error", "the notebook killed its kernel")}
+
+
+def test_mark_submission_with_a_crash_and_a_syntax_error_keeps_the_correct_answer(tmp_path):
+    cells = read_cells(CHAPTERS[NUMBER])
+    first_index = get_exercise_indices(cells)[0]
+    _, second, *_, last = map(get_checked_names, read_check_calls(CHAPTERS[NUMBER]))
+    path = write_submission(
+        tmp_path / "crash.ipynb",
+        "import os, torch",
+        SOLUTION.search(cells[first_index + 1].source)[1],
+        f"def {second[0]}(A)\n    return A",
+        f"def {last[0]}(*args, **kwargs):\n    os._exit(1)",  # crashes the check
+        f"{last[0]}()",  # crashes the notebook
+    )
+    marks = mark_submission(path, CHAPTERS, timeout=600)
+    assert marks[0].verdict == "correct"
+    assert (marks[1].verdict, marks[1].detail) == ("error", "SyntaxError: expected ':' (line 1)")
+    assert (marks[-1].verdict, marks[-1].detail) == ("error", "the notebook killed its kernel")
+
+
+def test_mark_on_several_students_writes_their_totals(tmp_path, monkeypatch):
+    marks_by_file = {
+        "=bo.ipynb": [Mark(3, 1, "not yet"), Mark(3, 2, "correct")],
+        "ada/3.ipynb": [Mark(3, 1, "correct"), Mark(3, 2, "error")],
+        "ada/3-copy.ipynb": [Mark(3, 1, "correct"), Mark(3, 2, "error")],
+        "ada/week-2/4.ipynb": [Mark(4, 1, "correct")],
+        "ada/notes.ipynb": [Mark(None, None, "unreadable")],
+    }
+    (tmp_path / "ada/week-2").mkdir(parents=True)
+    for name in marks_by_file:
+        (tmp_path / name).touch()
+    monkeypatch.setattr(
+        "gcnpt_course.teaching.__main__.mark_submission",
+        lambda path, *_: marks_by_file[path.relative_to(tmp_path).as_posix()],
+    )
+    assert invoke_command("mark", tmp_path, "-o", tmp_path / "marks.csv").exit_code == 0
+    assert read_marks(tmp_path / "marks-totals.csv") == [
+        {"student": "'=bo", "correct": "1", "exercises": "2", "unreadable": "0"},
+        {"student": "ada", "correct": "2", "exercises": "3", "unreadable": "1"},
+    ]
 
 
 @pytest.mark.parametrize("text", ["=A1", "+A1", "-A1", "@SUM(A1)", "\t=A1", "\r=A1"])
