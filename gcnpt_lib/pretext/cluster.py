@@ -33,6 +33,11 @@ class ClusterDetection(PretextTask):
         return logits.masked_fill(~_compute_same_graph_mask(batch), -torch.inf)
 
     def forward(self, encode: Encode, batch: PretextBatch) -> Outcome:
+        """Return the cross-entropy of each node's cluster (Eq. 3), and the accuracy.
+
+        The softmax is over the clusters of the node's own graph. The accuracy is the fraction of
+        nodes whose true cluster has the highest logit.
+        """
         logits = self.compute_logits(encode(batch.graph), batch)
         # Eq. 3 has a term for the true cluster only. The softmax penalizes the others.
         loss = F.cross_entropy(logits, batch.cluster)
