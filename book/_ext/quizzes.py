@@ -8,13 +8,18 @@ from docutils.nodes import make_id
 
 
 class Question(TypedDict):
-    """A multiple-choice question in plain text. `chapter` is the notebook that teaches it."""
+    """A multiple-choice question in plain text.
+
+    `distractors` maps each wrong option to the reason that it is wrong. `chapter` and `section`
+    are the notebook and the HTML id of the section that teach the answer.
+    """
 
     prompt: str
     answer: str
-    distractors: list[str]
+    distractors: dict[str, str]
     explanation: str
     chapter: str
+    section: str
 
 
 def format_question(number: int, question: Question) -> str:
@@ -22,15 +27,18 @@ def format_question(number: int, question: Question) -> str:
     options = [("correct", question["answer"]), *(("wrong", d) for d in question["distractors"])]
     Random(question["prompt"]).shuffle(options)
     inputs = "".join(
-        f'<label><input type="radio" name="question-{number}" value="{value}">'
-        f"{escape(text)}</label>"
+        f'<label><input type="radio" name="question-{number}" value="{value}"'
+        f' data-reason="{escape(question["distractors"].get(text, ""))}">{escape(text)}</label>'
         for value, text in options
     )
-    chapter = question["chapter"]
-    review_link = f'<a href="{chapter}.html">Review chapter {int(chapter[:2])}</a>'
+    chapter, section = question["chapter"], question["section"]
+    review_link = (
+        f'<a href="{chapter}.html#{section}">Review this in chapter {int(chapter[:2])}</a>'
+    )
     return (
         f"<fieldset><legend>{number}. {escape(question['prompt'])}</legend>{inputs}"
         '<p class="verdict" hidden></p>'
+        '<p class="reason" hidden></p>'
         f'<p class="explanation" hidden>{escape(question["explanation"])}</p>'
         f'<p class="review" hidden>{review_link}</p>'
         "</fieldset>"

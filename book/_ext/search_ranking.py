@@ -1,5 +1,6 @@
 """A Sphinx extension that makes a search for a technical term find the chapter that teaches it."""
 
+import json
 import re
 
 from chapter_cells import CHAPTER_LINK, read_dependency
@@ -8,6 +9,14 @@ from sphinx import addnodes
 from sphinx.application import Sphinx
 from sphinx.search.en import SearchEnglish
 
+# Maps a pattern, valid in Python and JavaScript, to the book's spelling.
+SPELLINGS = {r"neighbor(?=s?\b|hood|ing)": "neighbour", r"\bover[- ]smooth": "oversmooth"}
+QUERY_NORMALIZER = f"""
+Search._parseQuery = ((parseQuery) => (query) => parseQuery(
+  Object.entries({json.dumps(SPELLINGS)}).reduce(
+    (text, [pattern, spelling]) => text.replace(new RegExp(pattern, "gi"), spelling), query)
+))(Search._parseQuery);
+"""
 QUERY_STEMMER = """
 var PorterStemmer = Stemmer;
 Stemmer = function () {
@@ -18,12 +27,18 @@ Stemmer = function () {
 
 
 class SearchTechnicalEnglish(SearchEnglish):
-    """Porter stemming that keeps the suffix of "betweenness" and "closeness" intact."""
+    """Porter stemming that keeps the suffix of "betweenness" and "closeness" intact.
 
-    js_stemmer_code = SearchEnglish.js_stemmer_code + QUERY_STEMMER
+    Queries and indexed words are first converted to the book's `SPELLINGS`.
+    """
+
+    js_stemmer_code = SearchEnglish.js_stemmer_code + QUERY_STEMMER + QUERY_NORMALIZER
 
     def stem(self, word: str) -> str:
-        return word.lower() if word.lower().endswith("ness") else super().stem(word)
+        word = word.lower()
+        for pattern, spelling in SPELLINGS.items():
+            word = re.sub(pattern, spelling, word)
+        return word if word.endswith("ness") else super().stem(word)
 
 
 def add_index_entries(app: Sphinx, doctree: nodes.document) -> None:

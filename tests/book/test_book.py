@@ -1,10 +1,13 @@
 """The book as deployment builds it, read in a real browser on a phone-sized screen, offline."""
 
+import csv
+import os
 import re
 import subprocess
 import sys
 from functools import cache, partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from threading import Thread
 from urllib.parse import unquote, urlsplit
 
@@ -200,6 +203,19 @@ def test_wide_content_on_a_phone_scrolls_under_a_hint(tab, base_url, page, selec
     assert tab.url.endswith(f"{page}.html")
 
 
+@pytest.mark.parametrize("page", ["book/welcome", "book/datasets", "notebooks/15-results"])
+def test_wide_tables_when_scrolled_keep_their_row_names_in_view(tab, base_url, page):
+    tab.goto(f"{base_url}/{page}.html")
+    tab.wait_for_function(HAS_SCROLL_HINTS)
+    containers = tab.locator(".is-scrollable:has(> table)").all()
+    assert containers
+    for container in containers:
+        container.evaluate("box => box.scrollTo({left: box.scrollWidth, behavior: 'instant'})")
+        box, cell = container.bounding_box(), container.locator("tbody tr > *").first.bounding_box()
+        assert cell["x"] == pytest.approx(box["x"], abs=1)
+        assert cell["width"] <= 0.6 * box["width"]
+
+
 def test_printed_output_on_a_phone_wraps(tab, base_url):
     tab.goto(f"{base_url}/notebooks/22-other-layers.html")
     outputs = tab.locator(".output.stream pre")
@@ -230,6 +246,8 @@ def test_equations_page_for_each_name_links_to_reference_and_source(html_directo
     for name in names:
         assert name.parent.name == "a", f"{name.text} has no entry in the reference"
         reference, entry_id = resolve_link(path, name.parent["href"])
+        description = parse_html(reference).find(id=entry_id).find_next_sibling("dd")
+        assert description.text.strip(), f"{name.text} has no description"
         link = parse_html(reference).find(id=entry_id).select_one("a:has(.viewcode-link)")
         assert link, f"{name.text} has no link to its source"
         source, block_id = resolve_link(reference, link["href"])
@@ -273,6 +291,23 @@ def test_search_for_a_term_lists_its_chapter_first(tab, base_url, query, number)
     tab.goto(f"{base_url}/search.html?q={query}")
     first_result = tab.locator("#search-results li a").first
     expect(first_result).to_have_attribute("href", re.compile(f"notebooks/{number:02}-"))
+
+
+@pytest.mark.parametrize(
+    ("variant", "query"),
+    [
+        ("neighbor", "neighbour"),
+        ("Neighborhood explosion", "neighbourhood explosion"),
+        ("over-smoothing", "oversmoothing"),
+    ],
+)
+def test_search_for_a_variant_spelling_gives_the_same_results(tab, base_url, variant, query):
+    def get_results(text):
+        tab.goto(f"{base_url}/search.html?q={text}")
+        expect(tab.locator(".search-summary")).to_contain_text("Search finished")
+        return tab.locator("#search-results li > a").evaluate_all("links => links.map(a => a.href)")
+
+    assert get_results(variant) == get_results(query) != []
 
 
 def test_search_for_betweenness_omits_pages_with_only_between(tab, base_url, html_directory):
@@ -322,7 +357,7 @@ def test_quiz_answered_by_keyboard_marks_itself(dark_tab, base_url, part):
     def select_option(index, text):
         fieldsets.nth(index).get_by_label(str(text), exact=True).press("Space")
 
-    select_option(0, questions[0]["distractors"][0])
+    select_option(0, next(iter(questions[0]["distractors"])))
     for index in range(2, count):
         select_option(index, questions[index]["answer"])
     dark_tab.keyboard.press("Tab")  # from the last question to the button
@@ -341,6 +376,37 @@ def test_quiz_answered_by_keyboard_marks_itself(dark_tab, base_url, part):
     expect(form.get_by_text(questions[0]["explanation"])).to_be_visible()
 
 
+def test_quiz_after_a_wrong_answer_gives_its_reason_and_keeps_the_score(tab, base_url):
+    first, second, *_ = questions = QUIZZES["Graphs and embeddings"]
+    tab.goto(f"{base_url}/notebooks/03-why-gnns.html")
+    tab.evaluate("sessionStorage.clear()")
+    tab.goto(f"{base_url}/notebooks/03-why-gnns.html")
+    form = tab.locator("form.quiz")
+    form.get_by_label(second["answer"], exact=True).check()
+    for option, reason in first["distractors"].items():
+        form.get_by_label(option, exact=True).check()
+        form.get_by_role("button").click()
+        expect(form.locator(".reason:visible")).to_have_text([reason])
+    form.get_by_role("link").first.click()
+    expect(tab.locator(f"#{first['section']}:target > h2")).to_be_in_viewport()
+    tab.go_back()
+    expect(form.get_by_role("status")).to_contain_text(f"1 of {len(questions)} correct.")
+    expect(form.get_by_label(option, exact=True)).to_be_checked()
+    expect(form.locator(".reason:visible")).to_have_text([reason])
+    tab.evaluate("sessionStorage.clear()")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the example needs a POSIX shell")
+def test_bipartite_example_in_your_files_labels_users_and_items(tmp_path):
+    page = (ROOT / "book/your-files.md").read_text(encoding="utf-8")
+    [script] = [s for s in re.findall(r"(?s)```bash\n(.*?)```", page) if "--bipartite" in s]
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.defpath}"}
+    subprocess.run(["sh", "-ec", script], cwd=tmp_path, env=environment, check=True)
+    rows = csv.DictReader((tmp_path / "predictions.csv").read_text(encoding="utf-8").splitlines())
+    expected = {f"{side}:{index}" for side in ("user", "item") for index in range(1, 5)}
+    assert {row["node"] for row in rows} == expected
+
+
 def test_menu_on_a_phone_leads_to_a_chapter_and_a_section(tab, base_url):
     tab.goto(base_url)
     tab.wait_for_url(f"**/{PAGES[0]}.html")
@@ -349,6 +415,7 @@ def test_menu_on_a_phone_leads_to_a_chapter_and_a_section(tab, base_url):
     tab.wait_for_url(f"**/{CHAPTERS[0]}.html")
     tab.locator(".secondary-toggle:visible").first.click()
     tab.locator(".bd-sidebar-secondary a[href='#summary']").click()
+    expect(tab.locator("dialog[open]")).to_have_count(0)
     expect(tab.locator("#summary h2")).to_be_in_viewport()
 
 
