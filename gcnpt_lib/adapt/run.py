@@ -57,7 +57,7 @@ def adapt(
 
     if settings is not None:
         return train_candidate(settings)
-    candidates = tqdm(list_candidates(encoder, dataset), "adapting", delay=10, disable=None)
+    candidates = tqdm(list_candidates(encoder, dataset), "candidates", delay=10, disable=None)
     best = min(map(train_candidate, candidates), key=lambda adapted: adapted.val_error)
     logging.getLogger(__name__).info(f"chosen on validation data: {best.model.settings}")
     return best

@@ -67,7 +67,7 @@ def create_node_task(
     is_one_table = labels is features or (
         isinstance(features, PATH) and str(features) == str(labels)
     )
-    label_names = np.atleast_1d(options.get("label") or "label") if is_one_table else []
+    label_names = np.ravel(options.get("label") or "label").tolist() if is_one_table else []
     graph = drop_columns(graph, _find_label_columns(graph, targets, label_names))
 
     def find_nodes(part: Any) -> Tensor:

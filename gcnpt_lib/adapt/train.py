@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from tqdm import tqdm
 
 from gcnpt_lib.adapt.model import Batches
 from gcnpt_lib.adapt.prepared import PreparedExamples
@@ -50,7 +51,7 @@ def train_model(
         return scores
 
     run_step, run_validation = (CapturedFunction(f, device) for f in (train_step, validate))
-    for step in range(1, settings.steps + 1):
+    for step in tqdm(range(1, settings.steps + 1), "steps", delay=10, disable=None, leave=False):
         set_learning_rates(optimizers, step - 1, settings.steps)
         loss = run_step(batches[step % len(batches)])
         if step % settings.validate_every == 0 or step == settings.steps:

@@ -45,3 +45,14 @@ def test_score_link_heuristics_resource_allocation_matches_networkx():
     resource_allocation, katz = adaptation.score_link_heuristics(source, torch.device("cpu"))
     assert resource_allocation["test"] == pytest.approx(expected, abs=0.1)
     assert katz["test"] > expected
+
+
+def test_boosting_wins_only_on_thresholds():
+    means = get_means(read("adaptation").query("task == 'node'"))
+    assert means.query("boosting > adapt").index.tolist() == ["thresholds"]
+
+
+def test_lead_over_katz_on_citation_graphs_is_mostly_from_isolated_endpoints():
+    runs = read("adaptation").query("task == 'link' and dataset in ['cora', 'citeseer']")
+    whole, connected = (get_means(runs, s).eval("adapt - katz") for s in ("test", "test_connected"))
+    assert (connected < whole / 2).all()
