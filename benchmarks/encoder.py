@@ -26,7 +26,7 @@ def time_pass(benchmark: Benchmark, edges: np.ndarray, num_nodes: int, form: str
     forward = partial(model, graph)
     gradient = torch.randn(num_nodes, encoder.settings.width, device=benchmark.device)
     if form:
-        model = pyg.GCN(encoder.layers, form)
+        model = pyg.GCN(encoder.layers)
         if form == pyg.COMPILED:
             for layer in model.layers:
                 layer.compile(dynamic=True)

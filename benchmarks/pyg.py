@@ -47,11 +47,6 @@ def convert_submatrix(matrix: SparseMatrix) -> Propagate:
     return lambda h: rows.matmul(h, weight)
 
 
-def copy_module[Module: nn.Module](module: Module, form: str) -> Module:
-    """Copy one of our modules."""
-    return deepcopy(module)
-
-
 class Layer(nn.Module):
     """What follows the sparse product in a layer, with a copy of our weights."""
 
@@ -68,7 +63,7 @@ class Layer(nn.Module):
 
 
 class GCN(nn.Module):
-    def __init__(self, layers: nn.ModuleList, form: str) -> None:
+    def __init__(self, layers: nn.ModuleList) -> None:
         super().__init__()
         self.layers = nn.ModuleList(Layer(layer) for layer in layers)  # type: ignore[arg-type]
 

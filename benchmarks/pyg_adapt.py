@@ -42,12 +42,12 @@ class PeerModel(nn.Module):
         self.form, self.settings, self.kind = form, template.settings, dataset.kind
         self.is_extraction = isinstance(template, FeatureExtraction)
         self.template = (template,)  # in a tuple, so that its parameters are not registered
-        self.encoder = pyg.GCN(template.encoder.layers, form)
+        self.encoder = pyg.GCN(template.encoder.layers)
         self.head = deepcopy(template.head)
         self.get_constants = cache(self._compute_constants)
         self.get_inputs = cache(self._compute_inputs)
         if self.is_extraction:
-            self.gcn = pyg.GCN(template.layers, form)
+            self.gcn = pyg.GCN(template.layers)
             self.layer_logits = deepcopy(template.layer_logits)
             self.input_projection = deepcopy(template.input_projection)
         self.normalizers = template.normalizers if self.is_extraction else [template.normalizer]

@@ -1,6 +1,7 @@
 """The peer's pre-training: PyG's loader, message passing and samplers, with our decoders."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from itertools import chain, islice, repeat
 from typing import Any
 
@@ -35,8 +36,8 @@ class PeerModel(nn.Module):
 
     def __init__(self, template: PretextModel, form: str) -> None:
         super().__init__()
-        self.gcn, self.form = pyg.GCN(template.encoder.layers, form), form
-        self.tasks: Any = pyg.copy_module(template.tasks, form)
+        self.gcn, self.form = pyg.GCN(template.encoder.layers), form
+        self.tasks: Any = deepcopy(template.tasks)
         self.width = template.encoder.settings.width
 
     def encode(self, edge_index: Tensor, num_nodes: int) -> Tensor:

@@ -25,7 +25,7 @@ def create_small_encoder(**changes):
 @pytest.mark.parametrize("changes", [{}, {"skip": "input"}, {"norm_first": True}])
 def test_peer_encoder_matches_outputs_and_gradients(form, changes):
     graph, ours = build_corpus(SMALL)[0].graph, create_small_encoder(**changes)
-    peer, size = pyg.GCN(ours.layers, form), (graph.edge_index, graph.num_nodes)
+    peer, size = pyg.GCN(ours.layers), (graph.edge_index, graph.num_nodes)
     actual, expected = (
         peer([pyg.create_propagation(*size, form)] * 3, pyg.encode_inputs(*size, 16)),
         ours(graph),
